@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..core.information import Information
-from ..core.model import EMModel
+from ..core.model import StandardisedModel
 from ..core.run import Options, Run
 from . import kernels
 from .layout import Layout
@@ -22,7 +22,7 @@ class Expected(NamedTuple):
     u: Array
 
 
-class ARModel(EMModel):
+class ARModel(StandardisedModel):
     """A regression with Gaussian AR(order) errors. `kernels` describes its ``theta``."""
 
     def __init__(self, layout: Layout, order: int) -> None:
@@ -39,12 +39,6 @@ class ARModel(EMModel):
     def e_step_and_loglik(self, theta: Array) -> tuple[Expected, float]:
         sums, loglik, _, _ = kernels.e_step(self.layout.sums, theta, False)
         return Expected(sums, theta[self.lags]), loglik - self.n_obs * self.layout.log_unit
-
-    def e_step(self, theta: Array) -> Expected:
-        return self.e_step_and_loglik(theta)[0]
-
-    def loglik(self, theta: Array) -> float:
-        return self.e_step_and_loglik(theta)[1]
 
     def m_step(self, stats: Expected, tol: float = 1e-10) -> Array:
         # The first values' stationary law leaves no closed form, so Q is climbed numerically.
@@ -76,9 +70,6 @@ class ARModel(EMModel):
         thetas, values, steps, end = climb(self.layout.sums, u, guess, most, 100 * options.tol)
         shift = self.n_obs * self.layout.log_unit
         return Run(thetas, [value - shift for value in values], steps, PROBLEMS.get(end))
-
-    def step_scale(self, theta: Array) -> Array:
-        return np.full(len(theta), self.n**-0.5)
 
     def has_collapsed(self, run: Run) -> bool:
         # The kernels put a floor under the variance.

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
 from ..arrays import Array
 from ..core.em_fit import EMFit
@@ -69,14 +68,12 @@ class ARFit(EMFit):
     @property
     def df(self) -> Array | float:
         """The degrees of freedom of each parameter's t law."""
-        return self._doubt.parameters().df
+        return self._parameters.df
 
     @property
     def pvalues(self) -> "pd.Series[float]":
         """Two-sided p-values that agree with `conf_int`. They ignore any search."""
-        mean, variance, df = self._doubt.parameters()
-        tails = 2 * stdtr(df, -np.abs(mean) / np.sqrt(variance))
-        return pd.Series(np.append(tails[:-1], np.nan), self.model.param_names)
+        return super().pvalues.mask(self.params.index == "sigma2")
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return intervals of level ``1 - alpha`` for the parameters.
@@ -89,9 +86,9 @@ class ARFit(EMFit):
         DataFrame
             ``lower`` and ``upper`` for each parameter.
         """
-        table = interval_table(self._doubt.parameters(), self.params.index, alpha).iloc[:, 2:]
+        table = super().conf_int(alpha)
         table.iloc[-1] = np.exp(table.iloc[-1])
-        return table.mask(self.bse.isna(), axis=0)
+        return table
 
     def impute(self, alpha: float = 0.05) -> pd.DataFrame:
         """Estimate every value from the observed ones, with intervals of level ``1 - alpha``.
@@ -165,6 +162,16 @@ class ARFit(EMFit):
     @cached_property
     def _doubt(self) -> Doubt:
         return Doubt(self.model, self.theta, self._covariance)
+
+    @cached_property
+    def _parameters(self) -> Moments:
+        return self._doubt.parameters()
+
+    @cached_property
+    def t_law(self) -> tuple[Array, Array]:
+        # The last is that of the log of the variance.
+        mean, variance, _ = self._parameters
+        return mean, np.where(self.bse.isna(), np.nan, np.sqrt(variance))
 
     def _imputed(self) -> Moments:
         values = self._series.values

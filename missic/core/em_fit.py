@@ -131,14 +131,6 @@ class EMFit(Fit):
         """Maximise Q(θ | the estimate of ``largest``) over this model, which it must contain."""
         return self.model.max_q(largest.stats)
 
-    def fit_facts(self) -> dict[str, str]:
-        count, lost = f"{self.n_params}", "undefined: I_o is not positive definite"
-        if self.information.is_definite:
-            fractions = np.maximum(self.missing_information, 0)
-            count += f" (trace {self.trace:.2f})"
-            lost = f"{fractions.mean():.1%} on average, {fractions[0]:.1%} at most"
-        return super().fit_facts() | {"Parameters": count, "Missing information": lost}
-
     @property
     def _shown(self) -> int:
         return len(self.theta) - self.n_shared

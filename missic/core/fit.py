@@ -1,6 +1,7 @@
 """What every fitted model has, however it was fitted."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from ..arrays import Array
 from ..errors import warn
 from ..intervals import half_width
 from ..summary import MAR_NOTE, Displayed, Summary
+from .information import SINGULAR
 
 
 class Fit(Displayed):
@@ -31,6 +33,7 @@ class Fit(Displayed):
 
     title: str
     loglik: float
+    trace: float
     n_params: int
     n: int
     n_obs: int
@@ -59,6 +62,11 @@ class Fit(Displayed):
         raise NotImplementedError
 
     @property
+    def missing_information(self) -> Array:
+        """The fractions of information lost to the gaps, largest first."""
+        raise NotImplementedError
+
+    @property
     def df(self) -> Array | float:
         """The degrees of freedom of their t law; infinite for the normal law."""
         return math.inf
@@ -71,13 +79,14 @@ class Fit(Displayed):
     @property
     def pvalues(self) -> "pd.Series[float]":
         """Two-sided p-values for each parameter being zero. They ignore any search."""
-        ratios = self.params / self.bse
-        return pd.Series(2 * stdtr(self.df, -np.abs(ratios.to_numpy())), ratios.index)
+        centre, scale = self.t_law
+        return pd.Series(2 * stdtr(self.df, -np.abs(centre / scale)), self.params.index)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return intervals of level ``1 - alpha``, as columns ``lower`` and ``upper``."""
-        params, reach = self.params, half_width(alpha, self.df) * self.bse
-        return pd.DataFrame({"lower": params - reach, "upper": params + reach})
+        centre, scale = self.t_law
+        reach = half_width(alpha, self.df) * scale
+        return pd.DataFrame({"lower": centre - reach, "upper": centre + reach}, self.params.index)
 
     def summary(self) -> Summary:
         """Describe the data, the gaps, the estimates and the assumptions behind them."""
@@ -88,6 +97,11 @@ class Fit(Displayed):
 
     # The rest serves summaries and selections, and has no docstring to keep it off the API page.
 
+    @cached_property
+    def t_law(self) -> tuple[Array, Array]:
+        # Each parameter's centre and scale. A variance could overflow in extreme units.
+        return self.params.to_numpy(), self.bse.to_numpy()
+
     def estimates_table(self) -> pd.DataFrame:
         return pd.DataFrame({"estimate": self.params, "se": self.bse}).join(self.conf_int())
 
@@ -95,7 +109,13 @@ class Fit(Displayed):
         return {"Data": f"{self.n:,} units" + f", {self.n_obs:,} observed" * (self.n_obs < self.n)}
 
     def fit_facts(self) -> dict[str, str]:
-        return {"Log-likelihood": "not given" if math.isnan(self.loglik) else f"{self.loglik:.3f}"}
+        count, lost = f"{self.n_params}", "undefined: I_o is not positive definite"
+        fractions = np.maximum(self.missing_information, 0)
+        if fractions[0] < 1 - SINGULAR:
+            count += f" (trace {self.trace:.2f})"
+            lost = f"{fractions.mean():.1%} on average, {fractions[0]:.1%} at most"
+        loglik = "not given" if math.isnan(self.loglik) else f"{self.loglik:.3f}"
+        return {"Log-likelihood": loglik, "Parameters": count, "Missing information": lost}
 
     def cautions(self) -> list[str]:
         return []

@@ -178,3 +178,16 @@ class EMModel:
             found = [curvature_scale(q, theta, axis) for axis in np.eye(len(theta))]
             known[theta.tobytes()] = np.array(found).T
         return np.asarray(known[theta.tobytes()])
+
+
+class StandardisedModel(EMModel):
+    """A built-in model: its data have unit scale, and one pass gives both its E-step and l."""
+
+    def e_step(self, theta: Array) -> Any:
+        return self.e_step_and_loglik(theta)[0]
+
+    def loglik(self, theta: Array) -> float:
+        return self.e_step_and_loglik(theta)[1]
+
+    def step_scale(self, theta: Array) -> Array:
+        return np.full(len(theta), self.n**-0.5)

@@ -120,7 +120,12 @@ class ExactFit(RegressionFit, EMFit):
 
     @property
     def _inflation(self) -> float:
+        """The factor by which the squares of `bse` fall short in a small sample."""
         return 1 + len(self.model.predictors) / self.df
+
+    @cached_property
+    def t_law(self) -> tuple[Array, Array]:
+        return self.params.to_numpy(), self.bse.to_numpy() * self._inflation**0.5
 
     def moments(self, rows: _GroupedRows, is_new: bool = True) -> Moments:
         design, columns = self.engine.design, self.model.predictors

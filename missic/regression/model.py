@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 
 from ..arrays import EPSILON, Array, Indices
 from ..core.information import Information
-from ..core.model import EMModel
+from ..core.model import StandardisedModel
 from ..core.optimise import FELL, LEFT_THE_SPACE
 from ..core.run import Run
 from ..errors import DataError, listing
@@ -88,7 +88,7 @@ def _refuse(term: str, reason: str) -> None:
     )
 
 
-class RegressionModel(EMModel):
+class RegressionModel(StandardisedModel):
     """One candidate. `kernels` describes its ``theta``; the response's equation comes first."""
 
     def __init__(self, sample: Sample, formula: Formula) -> None:
@@ -108,19 +108,10 @@ class RegressionModel(EMModel):
         products, loglik = kernels.e_step(self.sample.groups, self.sample.base, *self.layout, theta)
         return products, loglik - self.sample.observed_shift
 
-    def e_step(self, theta: Array) -> Array:
-        return self.e_step_and_loglik(theta)[0]
-
-    def loglik(self, theta: Array) -> float:
-        return self.e_step_and_loglik(theta)[1]
-
     def m_step(self, stats: Array) -> Array:
         return kernels.m_step(*self.layout, stats)
 
     argmax_q = m_step
-
-    def step_scale(self, theta: Array) -> Array:
-        return np.full(len(theta), self.n**-0.5)
 
     def q(self, theta: Array, stats: Array) -> float:
         omega, constant = kernels.precision(*self.layout, theta, len(stats))

@@ -163,10 +163,3 @@ class PooledFit(RegressionFit):
         return (
             table.join(self._reported[0][["fmi", "mc_error"]]) if self.engine.draws_gaps else table
         )
-
-    def fit_facts(self) -> dict[str, str]:
-        lost = self.missing_information
-        return super().fit_facts() | {
-            "Parameters": f"{self.n_params} (trace {self.trace:.2f})",
-            "Missing information": f"{lost.mean():.1%} on average, {lost[0]:.1%} at most",
-        }

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri, stdtr
+from scipy.special import chdtri
 
 from ..core.fit import Fit
 from ..core.selection import Selection
 from ..inputs.formulas import Formula, term_name
 from ..inputs.values import read_count
-from ..intervals import Moments, half_width
+from ..intervals import Moments
 from ..plots.completions import completed_values
 from ..plots.fits import residual_checks
 
@@ -44,12 +44,6 @@ class RegressionFit(Fit):
         """The terms, without the intercept."""
         return [term_name(term) for term in self.formula.terms]
 
-    @property
-    def pvalues(self) -> "pd.Series[float]":
-        """Two-sided p-values for each parameter being zero. They ignore any search."""
-        ratios = self.params / self.bse / self._inflation**0.5
-        return pd.Series(2 * stdtr(self.df, -np.abs(ratios.to_numpy())), ratios.index)
-
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Give intervals of level ``1 - alpha``: t for a coefficient, chi-squared for ``sigma2``.
 
@@ -58,14 +52,12 @@ class RegressionFit(Fit):
         DataFrame
             Columns ``lower`` and ``upper``, and a row for each parameter.
         """
-        params, bse = self.params, self.bse
-        reach = half_width(alpha, self.df) * bse.to_numpy() * self._inflation**0.5
-        bounds = params.to_numpy()[:, None] + np.outer(reach, [-1, 1])
-        if "sigma2" in params:
-            count = 2 * (params["sigma2"] / bse["sigma2"]) ** 2
-            quantiles = chdtri(count / self._inflation, [alpha / 2, 1 - alpha / 2])
-            bounds[-1] = params["sigma2"] * count / quantiles
-        return pd.DataFrame(bounds, params.index, ["lower", "upper"])
+        table = super().conf_int(alpha)
+        if "sigma2" in table.index:
+            sigma2, se, scale = self.params.iloc[-1], self.bse.iloc[-1], self.t_law[1][-1]
+            quantiles = chdtri(2 * (sigma2 / scale) ** 2, [alpha / 2, 1 - alpha / 2])
+            table.iloc[-1] = sigma2 * (2 * (sigma2 / se) ** 2 / quantiles)
+        return table
 
     def predict(self, new: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Predict the response of new rows, which may have gaps.
@@ -160,11 +152,6 @@ class RegressionFit(Fit):
 
     @abstractmethod
     def moments(self, rows: Any, is_new: bool = True) -> Moments: ...
-
-    @property
-    def _inflation(self) -> float:
-        """The factor by which the squares of `bse` fall short in a small sample."""
-        return 1.0
 
     def data_facts(self) -> dict[str, str]:
         design = self.engine.design
