@@ -11,7 +11,7 @@ import pandas as pd
 import missic
 from benchmarks import peers
 from benchmarks.measure import Figure
-from benchmarks.real_series import Case, cases
+from benchmarks.real_series import SET_ASIDE, TUNING, Case, cases
 from benchmarks.samples import SEED
 
 SAMPLES, AHEAD, MISSING = 1_000, 10, 0.2
@@ -43,25 +43,27 @@ def _errors(case: Case, peer: peers.AutoArima) -> dict[str, float]:
     return squares | {"seconds": seconds, "R seconds": peer.seconds}
 
 
-def against_auto_arima() -> Iterator[Figure]:
-    """Root mean squared errors on 40 real series with 15% hidden, as geometric means of ratios."""
-    every = list(cases())
+def _totals(listed: dict[str, list[str]]) -> pd.DataFrame:
+    """Sum each series' mean squared errors and times over its origins."""
+    every = list(cases(listed))
     runs = peers.auto_arima([(case.period, len(case.future), case.seen) for case in every])
     missic.select_ar(every[0].seen)
-    table = pd.DataFrame(map(_errors, every, runs))
-    table.index = pd.MultiIndex.from_tuples([(case.is_set_aside, case.name) for case in every])
-    totals: Any = table.groupby(level=[0, 1]).sum()
-    totals["the better of the two"] = totals[["smoother", "na.interp"]].min(axis=1)
-    for half, part in {
-        "tuning half": totals.loc[False],
-        "set-aside half": totals.loc[True],
-    }.items():
-        ratios = {"forecast over auto.arima's": part["forecast"] / part["R"]}
+    table = pd.DataFrame(map(_errors, every, runs), [case.name for case in every])
+    return table.groupby(level=0).sum()
+
+
+def against_auto_arima() -> Iterator[Figure]:
+    """Root mean squared errors on 60 real series with 15% hidden, as geometric means of ratios."""
+    groups = {"40 tuning series": _totals(TUNING), "20 set aside": _totals(SET_ASIDE)}
+    for group, totals in groups.items():
+        totals["the better of the two"] = totals[["smoother", "na.interp"]].min(axis=1)
+        ratios = {"forecast over auto.arima's": totals["forecast"] / totals["R"]}
         for rival in ("smoother", "na.interp", "the better of the two"):
-            ratios[f"imputation over {rival}"] = part["impute"] / part[rival]
+            ratios[f"imputation over {rival}"] = totals["impute"] / totals[rival]
         for name, ratio in ratios.items():
-            yield Figure(f"{half}: {name}", float(np.exp(np.log(np.sqrt(ratio)).mean())), "×")
-    speed = totals["R seconds"].sum() / totals["seconds"].sum()
+            yield Figure(f"{group}: {name}", float(np.exp(np.log(np.sqrt(ratio)).mean())), "×")
+    times = pd.concat(groups).sum()
+    speed = times["R seconds"] / times["seconds"]
     yield Figure("all series: auto.arima's time over the search's", speed, "×")
 
 

@@ -11,32 +11,52 @@ from statsmodels.datasets import co2
 from benchmarks.samples import SEED
 
 HIDDEN, ORIGINS, LONGEST = 0.15, 3, 400
-# For each frequency: the period that R is told, the steps ahead, and the series. Those marked
-# "log" grow in proportion to their level, and every method gets their logarithm. The first, third,
-# ... of each list were used to choose missic's rules, and the others were set aside.
-FREQUENCIES = {
-    "YS": (1, 6, [
+# For each frequency, the period that R is told and the steps ahead.
+FREQUENCIES = {"YS": (1, 6), "QS": (4, 8), "MS": (12, 12), "W": (52, 13), "D": (7, 14)}
+# Series marked "log" grow in proportion to their level, and every method gets their logarithm.
+# These were used to choose missic's rules.
+TUNING = {
+    "YS": [
         "datasets/Nile", "datasets/LakeHuron", "datasets/lynx log", "datasets/sunspot.year",
         "datasets/nhtemp", "datasets/discoveries", "fpp2/marathon", "fpp2/wmurders",
         "fpp2/oil", "fpp2/livestock",
-    ]),
-    "QS": (4, 8, [
+    ],
+    "QS": [
         "datasets/UKgas log", "datasets/JohnsonJohnson log", "datasets/austres",
         "forecast/woolyrnq", "fpp2/ausbeer", "fpp2/qcement log", "fpp2/euretail",
         "fpp2/austourists", "datasets/presidents", "fpp2/uschange/Consumption",
-    ]),
-    "MS": (12, 12, [
+    ],
+    "MS": [
         "datasets/AirPassengers log", "datasets/USAccDeaths", "datasets/nottem",
         "datasets/UKDriverDeaths", "forecast/wineind", "fpp2/a10 log", "fpp2/elecequip",
         "fpp2/debitcards log", "fpp2/h02 log", "datasets/ldeaths",
-    ]),
-    "W": (52, 13, [
+    ],
+    "W": [
         "fpp2/gasoline", "co2", "ISLR/Weekly/Volume log", "fpp2/melsyd/Economy.Class",
-    ]),
-    "D": (7, 14, [
+    ],
+    "D": [
         "fpp2/hyndsight log", "fpp2/elecdaily/Demand", "mosaicData/Births78/births",
         "quantreg/MelTemp", "fpp2/goog", "forecast/gold",
-    ]),
+    ],
+}  # fmt: skip
+# These were listed before any method was run on them, and scored once the rules were settled.
+SET_ASIDE = {
+    "YS": [
+        "datasets/treering", "DAAG/greatLakes/Erie", "fpp3/prices/copper log", "fpp2/ausair log",
+        "DAAG/bomregions2021/mdbRain",
+    ],
+    "QS": [
+        "fpp2/arrivals/Japan log", "fpp2/qgas log", "AER/UKNonDurables log", "AER/USMacroG/unemp",
+        "fpp2/visnights/NSWMetro",
+    ],
+    "MS": [
+        "fpp2/usmelec log", "fpp2/auscafe log", "Stat2Data/PeaceBridge2003/Traffic",
+        "AER/DutchSales log", "AER/PepperPrice/black log",
+    ],
+    "W": ["Ecdat/Yen/s log", "wooldridge/nyse/price log"],
+    "D": [
+        "modeldata/Chicago/ridership", "mosaicData/Births2015/births", "datasets/airquality/Temp",
+    ],
 }  # fmt: skip
 
 
@@ -44,18 +64,17 @@ class Case(NamedTuple):
     """One series up to one origin: what a method sees, and the values that it is scored on."""
 
     name: str
-    is_set_aside: bool
     period: int
     seen: "pd.Series[float]"
     past: np.ndarray
     future: np.ndarray
 
 
-def cases() -> Iterator[Case]:
+def cases(listed: dict[str, list[str]]) -> Iterator[Case]:
     """Yield each series at its last few origins. The first and last values are never hidden."""
     rng = np.random.default_rng(SEED)
-    for freq, (period, steps, names) in FREQUENCIES.items():
-        for number, name in enumerate(names):
+    for freq, (period, steps) in FREQUENCIES.items():
+        for name in listed[freq]:
             values = _load(name)
             for origin in range(1, ORIGINS + 1):
                 end = len(values) - origin * steps
@@ -63,7 +82,7 @@ def cases() -> Iterator[Case]:
                 seen = past.copy()
                 seen[1 + rng.permutation(len(past) - 2)[: round(HIDDEN * len(past))]] = np.nan
                 dated = pd.Series(seen, pd.date_range("1700", periods=len(past), freq=freq))
-                yield Case(name, number % 2 == 1, period, dated, past, values[end : end + steps])
+                yield Case(name, period, dated, past, values[end : end + steps])
 
 
 def _load(name: str) -> np.ndarray:
