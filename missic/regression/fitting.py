@@ -18,10 +18,10 @@ from ..inputs.values import read_count
 from . import checks
 from .completions import Completions
 from .design import RegressionDesign
-from .exact import Exact
+from .exact.engine import Exact
+from .exact.model import Sample
 from .families import FAMILIES
 from .flexible import Flexible, choose_family
-from .model import Sample
 from .pooled import NEEDS_LIKELIHOOD
 from .results import RegressionFit, RegressionSelection
 from .search import Subset, Subsets

@@ -6,18 +6,19 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
-from ..arrays import EPSILON, Array, Indices
-from ..core.information import Information
-from ..core.model import StandardisedModel
-from ..core.optimise import FELL, LEFT_THE_SPACE
-from ..core.run import Run
-from ..errors import DataError, listing
-from ..inputs.formulas import Expression, Formula, term_name
-from . import checks, kernels
-from .coding import Coding, find_coding
-from .dependence import independent
-from .design import RegressionDesign
-from .rows import Rows
+from ...arrays import EPSILON, Array, Indices
+from ...core.information import Information
+from ...core.model import StandardisedModel
+from ...core.optimise import FELL, LEFT_THE_SPACE
+from ...core.run import Run
+from ...errors import DataError, listing
+from ...inputs.formulas import Expression, Formula, term_name
+from .. import checks
+from ..coding import Coding, find_coding
+from ..dependence import independent
+from ..design import RegressionDesign
+from . import kernels
+from .groups import Grouping
 
 _LOG_TINY_VARIANCE = math.log(1e-8)
 
@@ -45,7 +46,7 @@ class Sample:
             checks.check_target(design, target, columns)
         for target, columns in chain[-1:]:
             checks.check_independent(design, [*columns, target])
-        self.groups = Rows(design, design.matrix, design.gaps).compressed()
+        self.groups = Grouping(design, design.matrix, design.gaps, self.targets).compressed()
         log_units = np.log(design.unit[self.targets])
         self.complete_shift = design.n * float(log_units.sum())
         self.observed_shift = float([design.observed([x]).sum() for x in self.targets] @ log_units)
@@ -53,7 +54,8 @@ class Sample:
     @cached_property
     def pairs(self) -> list[Indices]:
         """The pairs of columns that move together in some row, in batches that bound the memory."""
-        moves = (self.groups.source >= 0) * 1.0
+        moves = np.zeros((len(self.groups.sizes), len(self.base)))
+        moves[np.arange(len(moves)).repeat(np.diff(self.groups.starts)), self.groups.moved] = 1
         pairs, size = np.argwhere(np.triu(moves.T @ moves)), 2**21 // self.base.size
         return [pairs[first : first + size].copy() for first in range(0, len(pairs), size)]
 
@@ -105,21 +107,20 @@ class RegressionModel(StandardisedModel):
         return self._coding.names
 
     def e_step_and_loglik(self, theta: Array) -> tuple[Array, float]:
-        products, loglik = kernels.e_step(self.sample.groups, self.sample.base, *self.layout, theta)
+        products, loglik = kernels.e_step(self.sample.groups, self.sample.base, self.layout, theta)
         return products, loglik - self.sample.observed_shift
 
     def m_step(self, stats: Array) -> Array:
-        return kernels.m_step(*self.layout, stats)
+        return kernels.m_step(self.layout, stats)
 
     argmax_q = m_step
 
     def q(self, theta: Array, stats: Array) -> float:
-        omega, constant = kernels.precision(*self.layout, theta, len(stats))
-        return kernels.q_value(omega, constant, stats) - self.sample.complete_shift
+        return -float((self.omega(theta) * stats).sum()) / 2 - self.sample.complete_shift
 
     def omega(self, theta: Array) -> Array:
         """Return the precision matrix of a row."""
-        return kernels.precision(*self.layout, theta, len(self.sample.base))[0]
+        return kernels.precision(self.layout, theta, len(self.sample.base))
 
     def rounding_error(self, theta: Array, loglik: float) -> float:
         # A residual sum of squares cancels as the fit nears perfection.

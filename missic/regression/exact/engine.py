@@ -1,4 +1,4 @@
-"""The papers' regressions: incomplete covariates are normal, and EM finds the exact maximum."""
+"""Fitting candidates by the exact likelihood, and filling and predicting rows from them."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
-from ..core.em_fit import EMFit
-from ..core.optimise import maximise
-from ..core.run import Options
-from ..errors import DataError, listing
-from ..inputs.formulas import Formula
-from ..intervals import Moments, interval_table
+from ...arrays import Array
+from ...core.em_fit import EMFit
+from ...core.optimise import maximise
+from ...core.run import Options
+from ...errors import DataError, listing
+from ...inputs.formulas import Formula
+from ...intervals import Moments, interval_table
+from ..new_rows import NewRows
+from ..results import RegressionFit
 from . import kernels
+from .groups import Grouping
 from .model import RegressionModel, Sample
-from .new_rows import NewRows
-from .results import RegressionFit
-from .rows import UNMODELLED, Rows
 
 
 class Exact:
@@ -74,16 +74,15 @@ class _GroupedRows(NewRows):
     def __init__(self, sample: Sample, new: Any, shows_response: bool = False) -> None:
         super().__init__(design := sample.design, new, shows_response)
         self.matrix = design.standardise(self.values)
-        rows = Rows(design, self.matrix, self.gaps)
         # Complete covariates have no model of their own. Gaps in them, in new rows, get the normal
         # law with the fitted data's means and covariances.
         plain = [column for column in sample.given if len(design.factors[column]) < 2]
         self.omega, block = np.zeros_like(sample.base), np.ix_(plain, plain)
         self.omega[block] = np.linalg.inv(sample.base[block] / design.n)
-        rows.source[(rows.source >= 0) & ~np.isin(rows.source, plain + sample.targets)] = UNMODELLED
+        found = Grouping(design, self.matrix, self.gaps, plain + sample.targets)
         levels = [design.parts[f,] for f in self.gaps if design.variables[f].is_categorical]
-        self.unmodelled = {*np.flatnonzero((rows.source == UNMODELLED).any(axis=0))}.union(*levels)
-        self.places, self.groups = rows.sorted()
+        self.unmodelled = {*np.flatnonzero(found.is_stuck)}.union(*levels)
+        self.places, self.groups = found.places, found.groups
 
     def conditional(
         self, fit: "ExactFit", wanted: list[int], errors: Array | None = None

@@ -1,0 +1,1 @@
+"""The papers' regressions: incomplete covariates are normal, and EM finds the exact maximum."""
