@@ -47,7 +47,7 @@ OVER = pytest.mark.xfail(strict=True, reason="over its budget")
     ("prefix", "budget"),
     [
         ("missic.core", 750),
-        pytest.param("missic.inputs", 400, marks=OVER),
+        ("missic.inputs", 400),
         pytest.param("missic", 4000, marks=OVER),
     ],
 )

@@ -16,16 +16,16 @@ from ..errors import DataError, listing
 class Expression(NamedTuple):
     """A column's name, or Python code that computes from columns: one factor of a term.
 
-    ``source`` is how a formula must spell it. Of the names in it, ``called`` are functions, and
-    ``labels`` are handed to ``C()``.
+    ``source`` is how a formula must spell it. ``names`` are the columns that it reads, of which
+    ``labels`` are handed to ``C()``. Its ``outside`` names may be the caller's own.
     """
 
     text: str
     source: str
     is_code: bool
     names: tuple[str, ...]
-    called: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
+    outside: frozenset[str] = frozenset()
 
 
 Term = tuple[Expression, ...]
@@ -58,10 +58,7 @@ def read_formula(text: Any, columns: Iterable[str]) -> Formula:
     except (FormulaicError, SyntaxError) as error:
         # After its first line, formulaic repeats the formula in terminal colours.
         reason = str(error).partition("\n")[0]
-        raise DataError(
-            f"The formula {text!r} cannot be read. Put `backticks` around a name that has spaces "
-            f"or symbols. {reason}"
-        ) from None
+        raise DataError(f"{text!r} cannot be read. {reason} {columns_hint(columns)}") from None
 
 
 def columns_hint(columns: Iterable[str]) -> str:
@@ -82,46 +79,39 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         raise DataError("A column named 1 reads as the intercept. Rename it, as by add_prefix.")
     others = {"__formulaic_variables_available__": [name for name in columns if name not in read]}
     parsed: Any = formulaic.Formula.from_spec(text, context=others)
-    if not all(isinstance(side, formulaic.SimpleFormula) for side in (parsed.lhs, parsed.rhs)):
-        raise DataError(f"The formula {text!r} must have one part on each side of the ~.")
-    left, right = ([_term(term) for term in side] for side in (parsed.lhs, parsed.rhs))
-    if [len(term) for term in left] != [1]:
-        raise DataError(f"The formula {text!r} must have one response.")
-    return Formula(left[0][0], tuple(term for term in right if term), () in right)
+    if tuple in map(type, [parsed.lhs, parsed.rhs]) or [len(x.factors) for x in parsed.lhs] != [1]:
+        raise DataError(f"The formula {text!r} must have one response, and one part on each side.")
+    terms = [tuple(_expression(f, columns) for f in x.factors) for x in parsed.rhs if x.degree]
+    return Formula(_expression(parsed.lhs[0].factors[0], columns), (*terms,), "1" in parsed.rhs)
 
 
 def _leaves(node: Any, columns: tuple[str, ...]) -> list[Expression]:
     """List what a formula names, and refuse the parts that its algebra would silently drop."""
-    if hasattr(node, "args") and node.operator.symbol == ".":
-        return [_expression(name, False) for name in columns]
-    if hasattr(node, "args"):
-        found = [leaf for branch in node.args for leaf in _leaves(branch, columns)]
-        is_square = node.operator.symbol in ("*", ":") and len(found) == 2
-        if (is_square or node.operator.symbol in ("**", "^")) and len(set(found)) == 1:
-            raise DataError(
-                f"In a formula, a power of {found[0].text!r} is that term itself. For its square, "
-                f"write I({found[0].source}**2)."
-            )
-        return found
-    if node.kind.value == "value":
-        return []
-    factor = _expression(node.token, node.kind.value == "python")
-    if not set(factor.names) & set(columns):
-        raise DataError(f"{factor.text!r} matches no column of the table. {columns_hint(columns)}")
-    return [factor]
+    if not hasattr(node, "args"):
+        return [] if node.kind.value == "value" else [_expression(node.to_factor(), columns)]
+    symbol, found = node.operator.symbol, [x for part in node.args for x in _leaves(part, columns)]
+    is_power = symbol in ("**", "^") or (symbol in ("*", ":") and len(found) == 2)
+    if is_power and len(set(found)) == 1:
+        x = found[0].source
+        raise DataError(f"In a formula, a power of {x} is {x} itself. For a square, use I({x}**2).")
+    return [*map(_column, columns)] if symbol == "." else found
 
 
-def _term(term: Any) -> Term:
-    kinds = {factor.expr: factor.eval_method.value for factor in term.factors}
-    if str(term) != "1" and "literal" in kinds.values():
-        raise DataError(f"The term {term} holds a number. Write it as I(2 * x).")
-    return tuple(_expression(x, kind == "python") for x, kind in kinds.items() if kind != "literal")
+def _expression(factor: Any, columns: tuple[str, ...]) -> Expression:
+    """Read one of formulaic's factors. A number, as in ``2:x``, is code that reads no column."""
+    is_name = factor.eval_method.value == "lookup"
+    found = _column(factor.expr) if is_name else _code(factor.expr, columns)
+    if set(found.names).isdisjoint(columns):
+        raise DataError(f"{found.text!r} matches no column of the table. {columns_hint(columns)}")
+    return found
 
 
-def _expression(text: str, is_code: bool) -> Expression:
-    if not is_code:
-        is_plain = re.fullmatch(r"[^\W\d][\w.]*", text)
-        return Expression(text, text if is_plain else f"`{text}`", False, (text,))
+def _column(name: str) -> Expression:
+    is_plain = re.fullmatch(r"[^\W\d][\w.]*", name)
+    return Expression(name, name if is_plain else f"`{name}`", False, (name,))
+
+
+def _code(text: str, columns: tuple[str, ...]) -> Expression:
     code = ast.parse(re.sub(r"`([^`]*)`", lambda name: f"Q({name[1]!r})", text), mode="eval").body
     names: dict[ast.AST, str] = {}
     calls = {node.func: node for node in ast.walk(code) if isinstance(node, ast.Call)}
@@ -129,10 +119,9 @@ def _expression(text: str, is_code: bool) -> Expression:
         match node:
             case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
                 names[node] = name
-    read = dict.fromkeys(name for node, name in names.items() if node not in calls)
-    called = [names[node] for node in calls if node in names]
+    read = dict.fromkeys(x for node, x in names.items() if x in columns and node not in calls)
     wrapped = [x for node, call in calls.items() if names.get(node) == "C" for x in call.args[:1]]
     labels = [names[node] for node in wrapped if node in names]
     is_call = isinstance(code, ast.Call) and re.fullmatch(r"[\w.]+", ast.unparse(code.func))
-    source = text if is_call else f"{{{text}}}"
-    return Expression(text, source, True, (*read,), (*called,), (*labels,))
+    source, outside = text if is_call else f"{{{text}}}", frozenset(names.values()) - {*read}
+    return Expression(text, source, True, (*read,), (*labels,), outside)

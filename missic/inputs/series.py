@@ -1,6 +1,6 @@
 """Reading a time series."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -27,9 +27,7 @@ class TimeSeries(NamedTuple):
         if len(self.given) == len(self.values):
             return self.given
         grid = count_from(self.given[0], self.step, len(self.values))
-        if not grid[self.slots].equals(self.given):
-            grid = self.given.append(grid.delete(self.slots)).sort_values()
-        return grid.rename(self.given.name)
+        return self.given.union(grid.delete(self.slots)).rename(self.given.name)
 
     def future_labels(self, steps: int) -> Any:
         """Label the slots after the end."""
@@ -71,12 +69,10 @@ def read_labels(index: Any) -> Any:
 
 
 def _as_column(y: Any) -> "pd.Series[Any]":
-    if isinstance(y, str | bytes | Set) or not np.iterable(y):
+    if not pd.api.types.is_list_like(y, allow_sets=False):
         raise TypeError(f"The series must be a list, array or Series, not {type(y).__name__}.")
-    if isinstance(y, pd.Series | Mapping):
-        return pd.Series(y)
-    if not isinstance(y, pd.DataFrame):
-        y = np.asanyarray(y).squeeze() if hasattr(y, "__array__") else np.array(list(y), object)
-    if y.ndim > 1 and y.shape[1:] != (1,):
+    if not isinstance(y, pd.Series | pd.DataFrame | Mapping):
+        y = np.atleast_1d(np.squeeze(y)) if hasattr(y, "__array__") else np.array(list(y), object)
+    if np.shape(y)[1:] not in [(), (1,)]:
         raise DataError(f"Pass a series of one dimension, not {getattr(y, 'columns', y.shape)}.")
-    return y.iloc[:, 0] if isinstance(y, pd.DataFrame) else pd.Series(y.ravel(), copy=False)
+    return pd.Series(y.squeeze(axis=1) if np.ndim(y) == 2 else y, copy=False)

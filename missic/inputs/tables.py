@@ -3,8 +3,6 @@
 import re
 import warnings
 from collections.abc import Mapping
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import narwhals as nw
@@ -12,14 +10,15 @@ import numpy as np
 import pandas as pd
 from formulaic.errors import DataMismatchWarning, FormulaicError
 from formulaic.materializers import PandasMaterializer
+from joblib import wrap_non_picklable_objects
 
 from ..arrays import Array
 from ..errors import DataError, listing
 from .formulas import Expression, columns_hint
-from .values import describe_entry, read_numbers
+from .values import GAP_ADVICE, Column, check_entries, describe_entry, read_numbers
 
 MOST_COLUMNS = 500
-Columns = Mapping[str, "pd.Series[Any]"]
+Columns = Mapping[str, Column]
 _GAP_WORDS = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "-"}
 # Calls whose result would change if they could see the rows with gaps.
 _NEEDS_GAPS = re.compile(
@@ -40,88 +39,69 @@ def read_table(data: Any) -> pd.DataFrame:
         data = nw.from_native(data, pass_through=True)
     if isinstance(data, nw.DataFrame | nw.LazyFrame):
         # Unlike to_pandas, this needs no pyarrow. An Enum keeps the order of its levels.
-        data = {
-            name: pd.Categorical(x.to_list(), x.dtype.categories)
-            if isinstance(x.dtype, nw.Enum)
-            else x.to_numpy()
-            for name, x in data.lazy().collect().to_dict().items()
-        }
+        columns: Any = data.lazy().collect().to_dict().items()
+        enums = {name: x.dtype.categories for name, x in columns if x.dtype == nw.Enum}
+        data = {name: x.to_numpy() for name, x in columns}
+        data |= {name: pd.Categorical(data[name], levels) for name, levels in enums.items()}
     table = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data)
     if table.empty:
         raise DataError("The table is empty.")
     return table if table.columns.inferred_type == "string" else table.rename(columns=str)
 
 
-def read_column(table: pd.DataFrame, name: str, is_label: bool, is_code: bool) -> "pd.Series[Any]":
+def read_column(table: pd.DataFrame, name: str, is_label: bool, is_code: bool) -> Column:
     """Copy a column as floats, booleans or a category. For code, text and dates stay as such."""
-    column = table[name]
+    column, what = table[name], f"Column {name!r}"
     if isinstance(column, pd.DataFrame):
         raise DataError(f"The table has {column.shape[1]} columns named {name!r}.")
     kind = pd.api.types.infer_dtype(column)
     is_text = kind in ("string", "mixed", "mixed-integer")
     if is_text and not is_label:
-        _check_text(column, name)
+        _check_text(column, what)
     if is_label or kind == "categorical" or (is_text and not is_code):
-        return _read_labels(column, name)
+        return _read_labels(column, what)
     if is_text or re.match("date|time|period|interval", kind):
         if not is_code:
             raise DataError(f"{name!r} holds no real numbers. Compute some, as I({name}.dt.year).")
         return column.astype(object) if is_text else column.infer_objects().copy()
-    return column.astype("boolean") if kind == "boolean" else _as_numbers(column, name)
+    numbers = pd.Series(read_numbers(column, what), column.index, copy=False)
+    return numbers.astype("boolean") if kind == "boolean" else numbers
 
 
-def read_like(table: pd.DataFrame, name: str, first: "pd.Series[Any]") -> "pd.Series[Any]":
+def read_like(table: pd.DataFrame, name: str, first: Column) -> Column:
     """Read a column of other rows as the same kind as the ``first``, and with the same levels."""
-    column, dtype = table[name], first.dtype
+    column, dtype, what = table[name], first.dtype, f"Column {name!r}"
     if dtype.kind in "fb":
-        column = _as_numbers(column, name)
+        column = pd.Series(read_numbers(column, what), column.index, copy=False)
     if dtype.kind == "b" or isinstance(dtype, pd.CategoricalDtype):
         is_new = column.notna() & ~column.isin(first.dropna().unique().tolist())
-        if is_new.any():
-            entry = describe_entry(column, int(is_new.argmax()))
-            raise DataError(f"Column {name!r} has {entry}, a level not seen in the fit.")
+        check_entries(column, is_new, what, "a level not seen in the fit.")
     return column if dtype.kind == "f" else column.astype(object).astype(dtype)
 
 
-def _as_numbers(column: "pd.Series[Any]", name: str) -> "pd.Series[float]":
-    if column.dtype == float and not np.isinf(np.asarray(column.values)).any():
-        return column.copy()
-    return pd.Series(read_numbers(column, f"Column {name!r}"), column.index, copy=False)
-
-
-def _read_labels(column: "pd.Series[Any]", name: str) -> "pd.Series[Any]":
+def _read_labels(column: Column, what: str) -> Column:
     labels = column.astype("category").cat.remove_unused_categories()
     levels: Any = labels.cat.categories
     if len(levels) > MOST_COLUMNS:
-        raise DataError(f"{name!r} has {len(levels):,} levels, over {MOST_COLUMNS}. Leave it out.")
-    _refuse_gap_words(column, name, [x for x in levels if isinstance(x, str) and not x.strip()])
+        raise DataError(f"{what} has {len(levels):,} levels, over {MOST_COLUMNS}. Leave it out.")
+    is_blank = labels.isin([level for level in levels if not str(level).strip()])
+    check_entries(labels, is_blank, what, f"which looks like a gap. {GAP_ADVICE}")
     # A gap elsewhere turns a column of codes into floats; its levels keep their names.
     is_whole = levels.dtype.kind == "f" and (levels == levels.round()).all()
     return labels.cat.rename_categories(levels.astype("int64")) if is_whole else labels
 
 
-def _check_text(column: "pd.Series[Any]", name: str) -> None:
+def _check_text(column: Column, what: str) -> None:
     """Refuse words that stand for gaps, and numbers that were read as text."""
-    counts = column.value_counts()
+    counts, or_labels = column.value_counts(), "If it holds labels, give it the dtype 'category'."
     words = counts.index.astype(str).str.strip().str.lower()
-    _refuse_gap_words(column, name, list(counts.index[words.isin(_GAP_WORDS)]))
+    is_gap = column.isin(counts.index[words.isin(_GAP_WORDS)])
+    check_entries(column, is_gap, what, f"which looks like a gap. {GAP_ADVICE} {or_labels}")
     is_numeric = words.str.fullmatch(r"[<>$€£(]?\s*[-+−]?[\d.,'\s]*\d[.]?(e[-+]?\d+)?\s*[%€)]?")
     # Many different numbers are a measurement, even if most entries say "below the limit".
     if counts[is_numeric].sum() > counts.sum() / 2 or is_numeric.sum() > max(10, len(counts) / 2):
-        read_numbers(column, f"Column {name!r}")
-        raise DataError(
-            f"Column {name!r} holds numbers as text. Convert it with pd.to_numeric, or give it "
-            "the dtype 'category' if they are labels."
-        )
-
-
-def _refuse_gap_words(column: "pd.Series[Any]", name: str, words: list[Any]) -> None:
-    if words:
-        entry = describe_entry(column, int(column.isin(words).argmax()))
-        raise DataError(
-            f"Column {name!r} has {entry}, which looks like a gap. Mark gaps with NaN or None "
-            "(read_csv takes na_values=). If it is a label, give the column the dtype 'category'."
-        )
+        read_numbers(column, what)
+        raise DataError(f"{what} holds numbers as text. Convert it with pd.to_numeric. {or_labels}")
 
 
 class Variable:
@@ -141,92 +121,76 @@ class Variable:
 
     def __init__(self, factor: Expression, table: pd.DataFrame, context: Mapping[str, Any]) -> None:
         self.factor, self.names, self._hint = factor, [factor.text], table.columns
-        self.sources = {
-            name: read_column(table, name, name in factor.labels, factor.is_code)
-            for name in factor.names
-            if name in table.columns
-        }
-        outside = {*factor.names} - {*self.sources} | {*factor.called}
-        used = {name: context[name] for name in outside if name in context}
-        # Modules are kept by name, so that a fit can be pickled.
-        self._modules = {k: v.__name__ for k, v in used.items() if isinstance(v, ModuleType)}
-        self._context = {k: v for k, v in used.items() if k not in self._modules}
+        is_code, labels = factor.is_code, factor.labels
+        self.sources = {x: read_column(table, x, x in labels, is_code) for x in factor.names}
+        used = {name: context[name] for name in factor.outside if name in context}
+        # Wrapped, a module or a local function can be pickled with the fit.
+        self._context = wrap_non_picklable_objects(used)
         self._spec: Any = None
-        self.is_boolean = not factor.is_code and self.sources[factor.text].dtype.kind == "b"
+        self.is_boolean = not is_code and self.sources[factor.text].dtype.kind == "b"
         self.is_categorical = self.spans_constant = self.is_boolean
-        self.values = self.evaluate(self.sources)
-
-    def evaluate(self, columns: Columns) -> Array:
-        """Compute from other sources. The first fix any state, as the mean in ``center(x)``."""
-        text, size = self.factor.text, len(columns[next(iter(self.sources))])
-        if not self.factor.is_code and self.sources[text].dtype.kind in "fb":
-            return np.asarray(columns[text].values.astype(float, copy=False))[:, None]
-        is_known = ~np.any([columns[name].isna() for name in self.sources], axis=0)
-        if not is_known.all() and self.factor.is_code and _NEEDS_GAPS.search(text):
-            raise DataError(
-                f"{text!r} cannot see the gaps in {listing(self.sources)}: a term is computed from "
-                "the known values alone. Add it to the table as a column first."
-            )
-        known = self._encode(columns, is_known) if is_known.any() else np.empty((0, 1))
-        if (is_bad := ~np.isfinite(known).all(axis=1)).any():
-            place, name = int(np.flatnonzero(is_known)[is_bad.argmax()]), next(iter(self.sources))
-            raise NotFinite(
-                f"{text!r} is not finite where {name!r} has {describe_entry(columns[name], place)}."
-                " Change the transform, or add it to the table as a column with a gap there."
-            )
-        values = np.full((size, len(self.names)), np.nan)
-        values[is_known] = known
-        return values
+        self.values = self._evaluate(self.sources)
 
     def extend(self, new: Columns) -> Array:
         """Compute for new rows. Code sees them below the fitted rows, which must not change."""
         if not self.factor.is_code:
-            return self.evaluate(new)
+            return self._evaluate(new)
         both = {name: pd.concat([first, new[name]]) for name, first in self.sources.items()}
-        before, after = np.split(self.evaluate(both), [len(self.values)])
+        before, after = np.split(self._evaluate(both), [len(self.values)])
         if np.nanmax(np.abs(before - self.values)) > 1e-9 * np.nanmax(np.abs(self.values)):
-            raise DataError(
-                f"{self.factor.text!r} depends on its whole column, so it would mean something "
-                "else for new rows. Use center() or scale(), or add it to both tables as a column."
-            )
+            raise self._fault("depends on its whole column, new rows too. Use center() or scale()")
         return after
 
     def full_coding(self) -> tuple[list[str], Array]:
         """Name the columns that span the constant, and express them in it and in `names`."""
         if self.is_boolean:
-            names = [f"{self.factor.text}[{level}]" for level in (False, True)]
-            return names, np.array([[1.0, 0.0], [-1.0, 1.0]])
+            return [f"{self.factor.text}[{x}]" for x in (False, True)], np.array([[1, 0], [-1, 1]])
         is_known = ~np.isnan(self.values[:, 0])
         full = self._materialise(self.sources, is_known, f"0 + {self.factor.source}")[0]
-        basis = np.column_stack([np.ones(len(full)), self.values[is_known]])
-        return list(full.model_spec.column_names), np.linalg.lstsq(basis, full)[0].round(12)
+        weights = np.linalg.lstsq(np.insert(self.values[is_known], 0, 1, 1), full.astype(float))[0]
+        return list(full.model_spec.column_names), weights.round(12)
+
+    def _evaluate(self, columns: Columns) -> Array:
+        """Compute from some sources. The first fix any state, as the mean in ``center(x)``."""
+        name, column = next(iter(columns.items()))
+        if not self.factor.is_code and column.dtype.kind in "fb":
+            return np.asarray(column.values.astype(float, copy=False))[:, None]
+        is_known = ~np.any([each.isna() for each in columns.values()], axis=0)
+        if not is_known.all() and self.factor.is_code and _NEEDS_GAPS.search(self.factor.text):
+            raise self._fault(f"cannot see the gaps in {listing(columns)}. Use only known values")
+        known = self._encode(columns, is_known) if is_known.any() else np.nan
+        values = np.full((len(column), len(self.names)), np.nan)
+        values[is_known] = known
+        if (is_bad := is_known & ~np.isfinite(values).all(axis=1)).any():
+            entry = describe_entry(column, int(is_bad.argmax()))
+            raise self._fault(f"is not finite where {name!r} has {entry}. Change it", NotFinite)
+        return values
 
     def _encode(self, columns: Columns, is_known: Any) -> Array:
         matrix, evaluated = self._materialise(columns, is_known, self._spec or self.factor.source)
         if self._spec is None:
             self._spec, self.names = matrix.model_spec, list(matrix.model_spec.column_names[1:])
-            self.is_boolean = getattr(evaluated.values, "dtype", None) == np.bool_
-            self.is_categorical = self.is_boolean or evaluated.metadata.kind.value == "categorical"
-            self.is_boolean &= self.names == [self.factor.text]
+            is_category = evaluated.metadata.kind.value == "categorical"
+            self.is_boolean = not is_category and pd.api.types.is_bool_dtype(evaluated.values)
+            self.is_categorical = self.is_boolean or is_category
             self.spans_constant = self.is_boolean or evaluated.metadata.spans_intercept
         return np.asarray(matrix, dtype=float)[:, 1:]
 
     def _materialise(self, columns: Columns, is_known: Any, spec: Any) -> tuple[Any, Any]:
         # Only known rows reach formulaic, so a gap can never become a level or a row of zeros.
-        frame = pd.DataFrame({name: columns[name].array[is_known] for name in self.sources})
-        frame = frame.astype({name: bool for name in frame if frame[name].dtype.kind == "b"})
-        modules = {alias: import_module(name) for alias, name in self._modules.items()}
-        maker = PandasMaterializer(frame, self._context | modules)
+        frame = pd.DataFrame({name: column.array[is_known] for name, column in columns.items()})
+        text, maker = self.factor.text, PandasMaterializer(frame, self._context.copy())
         strict = warnings.catch_warnings(action="error", category=DataMismatchWarning)
         try:
             with strict, np.errstate(all="ignore"):
                 matrix = maker.get_model_matrix(spec, output="numpy", na_action="ignore")
         except DataMismatchWarning as mismatch:
             seen = str(mismatch).partition(". ")[0]
-            raise DataError(
-                f"{self.factor.text!r} has a level not seen in the fit. {seen}."
-            ) from None
+            raise DataError(f"{text!r} has a level not seen in the fit. {seen}.") from None
         except (FormulaicError, TypeError) as error:
             hint = f" {columns_hint(self._hint)}" if "NameError" in str(error) else ""
-            raise DataError(f"{self.factor.text!r} cannot be computed. {error}{hint}") from error
-        return matrix, maker.factor_cache[self.factor.text]
+            raise DataError(f"{text!r} cannot be computed. {error}{hint}") from error
+        return matrix, maker.factor_cache[text]
+
+    def _fault(self, cause: str, kind: type[DataError] = DataError) -> DataError:
+        return kind(f"{self.factor.text!r} {cause}, or add it to each table as a column.")

@@ -1,7 +1,7 @@
 """Reading one column of numbers, with NaN for every way of saying "missing"."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,11 @@ import pandas as pd
 from ..arrays import Array
 from ..errors import DataError
 
-# Squares of values beyond this range overflow or vanish.
-LARGEST, SMALLEST = 1e150, 1e-150
+GAP_ADVICE = "Mark gaps with NaN or None; read_csv takes na_values= and decimal=."
+Column: TypeAlias = "pd.Series[Any]"
 
 
-def read_numbers(column: "pd.Series[Any]", what: str) -> Array:
+def read_numbers(column: Column, what: str) -> Array:
     """Copy a column as floats, or refuse it at the first value that is not a finite number."""
     numbers = column
     if column.dtype.kind in "OSU":
@@ -21,20 +21,22 @@ def read_numbers(column: "pd.Series[Any]", what: str) -> Array:
     if numbers.dtype.kind not in "fiub":
         raise TypeError(f"{what} must hold real numbers, not {numbers.dtype}.")
     values = numbers.to_numpy(dtype=float, na_value=np.nan, copy=True)
-    if (is_bad := np.isinf(values) | (pd.isna(numbers.array) != pd.isna(column.array))).any():
-        raise DataError(
-            f"{what} has {describe_entry(column, int(is_bad.argmax()))}, which is not a finite "
-            "number. Mark gaps with NaN or None; read_csv takes na_values= and decimal=."
-        )
+    is_bad = np.isinf(values) | (pd.isna(numbers.values) != pd.isna(column.values))
+    check_entries(column, is_bad, what, f"which is not a finite number. {GAP_ADVICE}")
     return values
 
 
-def describe_entry(column: "pd.Series[Any]", place: int) -> str:
+def check_entries(column: Column, is_bad: Any, what: str, fault: str) -> None:
+    """Refuse a column at the first of some entries."""
+    if is_bad.any():
+        raise DataError(f"{what} has {describe_entry(column, int(is_bad.argmax()))}, {fault}")
+
+
+def describe_entry(column: Column, place: int) -> str:
     """Say what is at a place, and where that is."""
-    value, label = column.iloc[place], column.index[place]
-    shown = repr(value) if isinstance(value, str) else str(value)
+    value, label = column.iloc[[place]].item(), column.index[place]
     is_positional = isinstance(label, Integral) and label == place
-    return f"{shown} at position {place}" + ("" if is_positional else f" (index {label})")
+    return f"{value!r} at position {place}" + ("" if is_positional else f" (index {label})")
 
 
 def check_variation(values: Array, what: str) -> None:
@@ -43,7 +45,8 @@ def check_variation(values: Array, what: str) -> None:
     if low > high:
         raise DataError(f"{what} is empty or all missing: it has no observed value.")
     size = max(-low, high)
-    if size > LARGEST or 0 < size < SMALLEST:
+    # Squares of values beyond this range overflow or vanish.
+    if size > 1e150 or 0 < size < 1e-150:
         raise DataError(f"{what} has values of size {size:g}, beyond 1e±150. Change its unit.")
     if high - low <= 4 * np.spacing(size):
         raise DataError(f"{what} is constant, with no variation: every observed value is {low:g}.")

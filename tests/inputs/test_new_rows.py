@@ -79,3 +79,11 @@ def test_an_unseen_level_matters_only_where_it_is_needed(air):
 def test_a_selection_survives_pickling(air):
     selection = missic.select_regression("np.log(Ozone) ~ np.sqrt(Wind) + C(Month)", air)
     assert_frame_equal(pickle.loads(pickle.dumps(selection)).predict(air), selection.predict(air))
+
+
+def test_a_fit_is_pickled_with_the_modules_and_functions_that_it_calls(air):
+    def halve(x):
+        return x / 2
+
+    fit = missic.fit_regression("Temp ~ halve(Wind) + C(pd.cut(Day, [0, 15, 31]))", air)
+    assert_frame_equal(pickle.loads(pickle.dumps(fit)).predict(air), fit.predict(air))

@@ -265,6 +265,7 @@ def test_a_short_series_adapts_the_default_and_refuses_too_high_an_order():
         ([], "empty"),
         ([None, np.nan], "all missing"),
         ([5, 5, np.nan, 5, 5], "no variation"),
+        (np.ones((1, 1)), "no variation"),
         ([1, 2, np.inf], "inf at position 2"),
         ([1, "3,5", 2], "'3,5' at position 1"),
         (pd.Series([1, 2, "n/a"], [1990, 1991, 1992]), r"'n/a' at position 2 \(index 1992\)"),

@@ -103,6 +103,7 @@ def test_the_dot_leaves_out_what_the_response_reads(air, response):
         ("x + x-ray", "'ray' matches no column"),
         ("x - np.log(w)", "matches no column"),
         ("x | z", "one part"),
+        ("2:x", r"'2' matches no column.*inside I\(\)"),
     ],
 )
 def test_what_formulaic_would_drop_is_refused(table, terms, message):
@@ -186,3 +187,11 @@ def test_the_exact_covariate_model_holds_complete_products():
 def test_a_polars_enum_keeps_its_first_level(table):
     rows = pl.from_pandas(table).with_columns(pl.col("g").cast(pl.Enum(["c", "a", "b"])))
     assert list(missic.fit_regression("y ~ g", rows).params.index[1:3]) == ["g[T.a]", "g[T.b]"]
+
+
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+@pytest.mark.parametrize("terms", ["0 + g", "x:C(k)", "0 + C(t.dt.year) + z:I(b & c)"])
+def test_nullable_columns_get_a_coefficient_for_each_level(table, terms, backend):
+    rows = table.convert_dtypes(dtype_backend=backend)
+    expected, found = (missic.fit_regression(f"y ~ {terms}", each) for each in (table, rows))
+    assert_series_equal(found.params, expected.params)
