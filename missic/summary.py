@@ -1,6 +1,5 @@
 """A report that reads well as text and in a notebook."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from html import escape
 from textwrap import fill
@@ -48,14 +47,3 @@ class Summary:
         styles = [{"fmi": "{:.2f}", "mc_error": "{:.1g}"}.get(n, usual) for n in self.table.columns]
         kinds = [dtype.kind for dtype in self.table.dtypes]
         return [s.format if kind == "f" else str for s, kind in zip(styles, kinds, strict=True)]
-
-
-class Displayed(ABC):
-    """Shows an object's summary when it ends a notebook cell."""
-
-    @abstractmethod
-    def summary(self) -> Summary:
-        """Describe the result."""
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()

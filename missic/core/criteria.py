@@ -12,6 +12,7 @@ from ..arrays import Array
 from ..errors import check_choice
 
 Multiplier = float | Callable[[int], float]
+Prior = str | Callable[[int], float]
 Obstacles = Mapping[str, str]
 """Why some criteria cannot rank a set of candidates, by a criterion's name or by its fit term."""
 
@@ -23,14 +24,11 @@ class Scored(Protocol):
     n_obs: int
     n_params: int
     n_shared: int
+    charged_params: float
+    trace: float
     loglik: float
+    q: float
 
-    @property
-    def charged_params(self) -> float: ...
-    @property
-    def trace(self) -> float: ...
-    @property
-    def q(self) -> float: ...
     def common_q(self, largest: Any) -> float: ...
 
 
@@ -91,7 +89,7 @@ class Criterion:
     fit_term: str
     complexity: str
     factor: Multiplier
-    prior: str | Callable[[int], float] | None = None
+    prior: Prior | None = None
 
     def __post_init__(self) -> None:
         check_choice("fit term", self.fit_term, ["loglik", "q", "common_q"])
@@ -101,9 +99,7 @@ class Criterion:
         if not callable(self.factor) and not 0 <= self.factor < math.inf:
             raise ValueError(f"The factor must be finite and not negative, not {self.factor!r}.")
 
-    def with_prior(
-        self, prior: str | Callable[[int], float], name: str | None = None
-    ) -> "Criterion":
+    def with_prior(self, prior: Prior, name: str | None = None) -> "Criterion":
         """Return this criterion with the 2023 paper's prior term added.
 
         Examples
@@ -117,13 +113,8 @@ class Criterion:
 
     def score(self, fits: Sequence[Scored], largest: Any = None) -> Array:
         """Score each fit. ``largest`` contains the others; only ``common_q`` needs it."""
-        complexity = _COMPLEXITIES[self.complexity]
-        scores = [
-            -2 * self._fit_term(fit, largest) + self._factor(fit) * complexity(fit) for fit in fits
-        ]
-        if self.prior is None:
-            return np.array(scores)
-        return np.array(scores) - 2 * np.log(self._probabilities(fits))
+        scores = np.array([self._score_one(fit, largest) for fit in fits])
+        return scores if self.prior is None else scores - 2 * np.log(self._probabilities(fits))
 
     def obstacle(self, obstacles: Obstacles) -> str | None:
         """Say why this criterion cannot rank some candidates, or None if it can."""
@@ -134,14 +125,14 @@ class Criterion:
         if obstacle := self.obstacle(obstacles):
             raise ValueError(f"{self.name} {obstacle}")
 
-    def _fit_term(self, fit: Scored, largest: Any) -> float:
-        if self.fit_term != "common_q":
-            return fit.loglik if self.fit_term == "loglik" else fit.q
-        return fit.common_q(largest) if largest and largest.converged else math.nan
-
-    def _factor(self, fit: Scored) -> float:
+    def _score_one(self, fit: Scored, largest: Any) -> float:
+        if self.fit_term == "common_q":
+            fit_term = fit.common_q(largest) if largest and largest.converged else math.nan
+        else:
+            fit_term = getattr(fit, self.fit_term)
         size = fit.n_obs if self.fit_term == "loglik" else fit.n
-        return self.factor(size) if callable(self.factor) else self.factor
+        factor = self.factor(size) if callable(self.factor) else self.factor
+        return -2 * fit_term + factor * _COMPLEXITIES[self.complexity](fit)
 
     def _probabilities(self, fits: Sequence[Scored]) -> list[float]:
         if self.prior == "uniform":
@@ -180,26 +171,22 @@ def _hannan_quinn(n: int) -> float:
     return 2 * math.log(math.log(n))
 
 
-CRITERIA = MappingProxyType(
-    {
-        criterion.name: criterion
-        for criterion in [
-            Criterion("aic", "loglik", "d", 2),
-            Criterion("aicc", "loglik", "corrected_d", 2),
-            Criterion("bic", "loglik", "d", math.log),
-            Criterion("hqic", "loglik", "d", _hannan_quinn),
-            ic_q(2, "aic_q"),
-            ic_q(math.log, "bic_q"),
-            ic_cd(2, "aic_cd"),
-            ic_cd(math.log, "bic_cd"),
-            ic_cd(math.log, "sic_cd"),
-            Criterion("bic_cd_approx", "q", "scaled_d", math.log),
-            Criterion("pdio", "loglik", "trace", 2),
-            Criterion("aic_xy", "loglik", "midpoint", 2),
-            Criterion("bic_common", "common_q", "trace", math.log),
-        ]
-    }
-)
+_NAMED = [
+    Criterion("aic", "loglik", "d", 2),
+    Criterion("aicc", "loglik", "corrected_d", 2),
+    Criterion("bic", "loglik", "d", math.log),
+    Criterion("hqic", "loglik", "d", _hannan_quinn),
+    ic_q(2, "aic_q"),
+    ic_q(math.log, "bic_q"),
+    ic_cd(2, "aic_cd"),
+    ic_cd(math.log, "bic_cd"),
+    ic_cd(math.log, "sic_cd"),
+    Criterion("bic_cd_approx", "q", "scaled_d", math.log),
+    Criterion("pdio", "loglik", "trace", 2),
+    Criterion("aic_xy", "loglik", "midpoint", 2),
+    Criterion("bic_common", "common_q", "trace", math.log),
+]
+CRITERIA = MappingProxyType({criterion.name: criterion for criterion in _NAMED})
 """The named criteria. ``sic_cd`` is the 2023 paper's name for ``bic_cd``."""
 
 Criteria = str | Criterion | Sequence[str | Criterion]

@@ -32,6 +32,7 @@ class EMFit(Fit):
         self.title, self.loglik = title, float(run.logliks[-1])
         self.n, self.n_obs, self.n_params = model.n, model.n_obs, model.n_params
         self.problem, self.e_steps = run.problem, run.e_steps
+        self._shown = len(self.theta) - self.n_shared
 
     @property
     def all_params(self) -> "pd.Series[float]":
@@ -130,10 +131,6 @@ class EMFit(Fit):
     def common_q(self, largest: "EMFit") -> float:
         """Maximise Q(θ | the estimate of ``largest``) over this model, which it must contain."""
         return self.model.max_q(largest.stats)
-
-    @property
-    def _shown(self) -> int:
-        return len(self.theta) - self.n_shared
 
     @cached_property
     def stats(self) -> Any:

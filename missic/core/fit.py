@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,11 @@ from scipy.special import stdtr
 from ..arrays import Array
 from ..errors import warn
 from ..intervals import half_width
-from ..summary import MAR_NOTE, Displayed, Summary
+from ..summary import MAR_NOTE, Summary
 from .information import SINGULAR
 
 
-class Fit(Displayed):
+class Fit:
     """A fitted model.
 
     Attributes
@@ -33,7 +34,7 @@ class Fit(Displayed):
 
     title: str
     loglik: float
-    trace: float
+    trace: Any
     n_params: int
     n: int
     n_obs: int
@@ -45,6 +46,9 @@ class Fit(Displayed):
     def __repr__(self) -> str:
         state = "" if self.converged else ", not converged"
         return f"<Fit of {self.title}: loglik {self.loglik:.3f}{state}>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
     @property
     def converged(self) -> bool:
@@ -100,10 +104,10 @@ class Fit(Displayed):
     @cached_property
     def t_law(self) -> tuple[Array, Array]:
         # Each parameter's centre and scale. A variance could overflow in extreme units.
-        return self.params.to_numpy(), self.bse.to_numpy()
+        return np.asarray(self.params), np.asarray(self.bse)
 
     def estimates_table(self) -> pd.DataFrame:
-        return pd.DataFrame({"estimate": self.params, "se": self.bse}).join(self.conf_int())
+        return pd.DataFrame({"estimate": self.params, "se": self.bse, **self.conf_int()})
 
     def data_facts(self) -> dict[str, str]:
         return {"Data": f"{self.n:,} units" + f", {self.n_obs:,} observed" * (self.n_obs < self.n)}

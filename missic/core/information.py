@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -16,48 +15,38 @@ _SEM_TOLERANCE = 1e-8
 
 
 class Information:
-    """The complete-data information I_oc and its missing part I_m = I_oc - I_o."""
+    """The complete-data information I_oc and its missing part I_m = I_oc - I_o.
+
+    Attributes
+    ----------
+    fractions : array
+        The eigenvalues of DM in rising order: the fractions of missing information.
+    is_definite : bool
+        Whether I_o is positive definite. If not, the trace and the covariance are NaN.
+    trace : float
+        tr(I_oc I_o^-1).
+    """
 
     def __init__(self, complete: Array, missing: Array) -> None:
-        self.complete = (complete + complete.T) / 2
-        self.missing = (missing + missing.T) / 2
-
-    @cached_property
-    def _eigen(self) -> tuple[Array, Array]:
-        if math.isfinite(self.complete.sum() + self.missing.sum()):
-            fractions, directions, failed = lapack.dsygvd(self.missing, self.complete)
-            if not failed:
-                return fractions, directions
-        return np.full(len(self.complete), np.nan), np.full_like(self.complete, np.nan)
-
-    @property
-    def fractions(self) -> Array:
-        """The eigenvalues of DM in rising order: the fractions of missing information."""
-        return self._eigen[0]
-
-    @property
-    def is_definite(self) -> bool:
-        """Whether I_o is positive definite."""
-        return bool(self.fractions[-1] < 1 - SINGULAR)
-
-    @property
-    def trace(self) -> float:
-        """tr(I_oc I_o^-1)."""
-        return float((1 / (1 - self.fractions)).sum()) if self.is_definite else np.nan
+        self.complete, self.missing = (complete + complete.T) / 2, (missing + missing.T) / 2
+        failed = not math.isfinite(self.complete.sum() + self.missing.sum())
+        if not failed:
+            self.fractions, self._axes, failed = lapack.dsygvd(self.missing, self.complete)
+        if failed:
+            self.fractions, self._axes = np.full(len(complete), np.nan), complete * np.nan
+        self.is_definite = bool(self.fractions[-1] < 1 - SINGULAR)
+        self._kept = 1 - self.fractions if self.is_definite else self.fractions * np.nan
+        self.trace = float((1 / self._kept).sum())
 
     @property
     def covariance(self) -> Array:
         """The inverse of I_o."""
-        fractions, directions = self._eigen
-        if not self.is_definite:
-            return np.full_like(directions, np.nan)
-        return (directions / (1 - fractions)) @ directions.T
+        return (self._axes / self._kept) @ self._axes.T
 
     @property
     def rate_matrix(self) -> Array:
         """DM = I_oc^-1 I_m."""
-        directions = self._eigen[1]
-        return directions @ directions.T @ self.missing
+        return self._axes @ self._axes.T @ self.missing
 
 
 def jacobian(function: Callable[[Array], Array | float], point: Array, steps: Array) -> Array:
@@ -92,26 +81,17 @@ def supplemented_em(em_map: Callable[[Array], Array], estimate: Array, scale: Ar
     its value in the estimate, and one EM step from there gives a column of difference ratios.
     A column is final once it stops changing.
     """
-    size = len(estimate)
-    rate = np.full((size, size), np.nan)
-    change = np.full(size, np.inf)
-    previous = np.full((size, size), np.inf)
-    fixed_point = em_map(estimate)
-    iterate = estimate + scale / 10
-    # A coordinate with no missing information lands on the estimate at once and gives 0 / 0.
-    closest = 1e-5 * scale
+    # In units of ``scale``, with a row for each coordinate that is replaced.
+    ratios, change = np.full((len(scale), len(scale)), np.inf), np.full(len(scale), np.inf)
+    fixed_point, iterate = em_map(estimate), estimate + scale / 10
     for _ in range(_SEM_ITERATIONS):
-        offsets = iterate - estimate
-        offsets = np.copysign(np.maximum(np.abs(offsets), closest), offsets)
-        for column in np.flatnonzero(~(change < _SEM_TOLERANCE)):
-            point = estimate.copy()
-            point[column] += offsets[column]
-            rate[:, column] = (em_map(point) - fixed_point) / (point - estimate)[column]
-            ratios = rate[:, column] * scale[column] / scale
-            change[column] = np.abs(ratios - previous[:, column]).max()
-            previous[:, column] = ratios
+        # A coordinate with no missing information lands on the estimate at once and gives 0 / 0.
+        offsets = np.maximum(np.abs(iterate - estimate), 1e-5 * scale)
+        points = estimate + np.diag(np.copysign(offsets, iterate - estimate))
+        for k in np.flatnonzero(~(change < _SEM_TOLERANCE)):
+            found = (em_map(points[k]) - fixed_point) / (points[k] - estimate)[k] * scale[k] / scale
+            change[k], ratios[k] = np.abs(found - ratios[k]).max(), found
         if not (change >= _SEM_TOLERANCE).any():
             break
         iterate = em_map(iterate)
-    rate[:, ~(change < _SEM_TOLERANCE)] = np.nan
-    return rate
+    return np.where(change < _SEM_TOLERANCE, ratios.T * scale[:, None] / scale, np.nan)

@@ -137,10 +137,8 @@ class EMModel:
         theta = run.thetas[-1]
         (scale, bends), before = self._curvatures(theta), self.step_scale(run.thetas[:2][-1])
         # A spike's width is rounding error: that of a variance, or the root of it for a mean.
-        is_narrow = (scale < 1e-12 * before) | (
-            scale < np.minimum(1e-5 * before, 1e-6 * abs(theta))
-        )
-        return bool(((bends > 0) & (is_narrow | (scale < 1e-14 * abs(theta)))).any())
+        widths = [1e-12 * before, 1e-14 * abs(theta), np.minimum(1e-5 * before, 1e-6 * abs(theta))]
+        return bool(((bends > 0) & (scale < widths)).any())
 
     def rounding_error(self, theta: Array, loglik: float) -> float:
         """Return the largest change in the log-likelihood that rounding could explain."""

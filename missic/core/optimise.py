@@ -1,7 +1,6 @@
 """Climbing to a maximum: EM, plain and accelerated, and the restarts around it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -57,6 +56,11 @@ def _climb(model: EMModel, start: Array, options: Options) -> Run:
     return run
 
 
+def _visit(model: EMModel, run: Run, theta: Array) -> _Point:
+    run.e_steps += 1
+    return _Point(theta, *model.e_step_and_loglik(theta))
+
+
 def _iterate_em(model: EMModel, start: Array, options: Options) -> Run:
     """Iterate EM from ``start`` until a step is below ``tol`` complete-data standard errors.
 
@@ -64,20 +68,15 @@ def _iterate_em(model: EMModel, start: Array, options: Options) -> Run:
     and a jump along it is kept only if the likelihood does not fall.
     """
     run = Run([start], [])
-
-    def visit(theta: Array) -> _Point:
-        run.e_steps += 1
-        return _Point(theta, *model.e_step_and_loglik(theta))
-
-    point = visit(start)
+    point = _visit(model, run, start)
     run.logliks.append(point.loglik)
     run.problem = LEFT_THE_SPACE if point.loglik == -math.inf else None
-    reach, smallest, stalled = 4.0, math.inf, 0
-    while run.problem is None:
+    reach, smallest, stalled, is_done = 4.0, math.inf, 0, False
+    while not (run.problem or is_done):
         if run.e_steps >= options.max_iter:
             run.problem = LIMIT_REACHED
             break
-        after = visit(model.argmax_q(point.stats))
+        after = _visit(model, run, model.argmax_q(point.stats))
         if after.loglik == -math.inf:
             run.problem = LEFT_THE_SPACE
             break
@@ -93,31 +92,24 @@ def _iterate_em(model: EMModel, start: Array, options: Options) -> Run:
         if gain < -noise:
             run.problem = FELL
         elif options.method != "em" and not is_done and run.e_steps + 2 <= options.max_iter:
-            after, reach = _extrapolate(model, visit, point, after, scale, reach)
+            after, reach = _extrapolate(model, run, point, after, scale, reach)
         point = after
         run.thetas.append(point.theta)
         run.logliks.append(point.loglik)
-        if is_done:
-            break
     return run
 
 
 def _extrapolate(
-    model: EMModel,
-    visit: Callable[[Array], _Point],
-    before: _Point,
-    after: _Point,
-    scale: Array,
-    reach: float,
+    model: EMModel, run: Run, before: _Point, after: _Point, scale: Array, reach: float
 ) -> tuple[_Point, float]:
     """Try one SQUAREM jump of at most ``reach`` steps; return the next point and reach."""
     step = after.theta - before.theta
     bend = model.argmax_q(after.stats) - after.theta - step
     step_size, bend_size = math.hypot(*step / scale), math.hypot(*bend / scale)
     length = reach if step_size >= reach * bend_size else max(step_size / bend_size, 1.0)
-    jump = visit(before.theta + 2 * length * step + length**2 * bend)
+    jump = _visit(model, run, before.theta + 2 * length * step + length**2 * bend)
     if jump.loglik != -math.inf:
-        landing = visit(model.argmax_q(jump.stats))
+        landing = _visit(model, run, model.argmax_q(jump.stats))
         if math.isnan(landing.loglik):
             # With no likelihood to compare, trust a jump that EM does not run away from.
             is_better = math.hypot(*(landing.theta - jump.theta) / scale) <= max(step_size, 1.0)

@@ -1,28 +1,25 @@
 """Ranking fitted candidates."""
 
 import copy
-from collections.abc import Callable, Hashable, Mapping
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, Indices, Mask
+from ..arrays import Array, Indices
 from ..errors import DataError, listing, warn
 from ..intervals import Moments
+from ..plots.canvas import Axes
 from ..plots.rankings import ranked_criteria
-from ..summary import Displayed, Summary
+from ..summary import Summary
 from .criteria import CRITERIA, Criteria, Criterion, Obstacles, as_criteria, as_criterion
 from .fit import Fit
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 FitType = TypeVar("FitType", bound=Fit)
-NEGLIGIBLE_WEIGHT = 1e-9
 
 
-class Selection(Displayed, Generic[FitType]):
+class Selection(Generic[FitType]):
     """Candidates fitted to the same data, ranked by one criterion.
 
     A fit that did not converge, or whose criterion is NaN, is listed last and cannot win.
@@ -36,6 +33,7 @@ class Selection(Displayed, Generic[FitType]):
     """
 
     _label_name = "model"
+    _negligible_weight = 1e-6
 
     def __init__(
         self,
@@ -48,26 +46,25 @@ class Selection(Displayed, Generic[FitType]):
         self._largest, self._obstacles = largest, obstacles or {}
         self._labels = list(fits)
         self._fits: list[Any] = list(fits.values())
-        self._converged: Mask = np.array([fit.converged for fit in self._fits])
+        self._converged = np.array([fit.converged for fit in self._fits])
         self._known: dict[Criterion, Array] = {}
-        self._scores(criterion)
-        failures: dict[str, list[Hashable]] = {}
-        for label, fit in fits.items():
-            if fit.problem:
-                failures.setdefault(fit.problem, []).append(label)
-        for problem, labels in failures.items():
+        best = self._choice(criterion)
+        for problem in dict.fromkeys(fit.problem for fit in self._fits if fit.problem):
+            labels = [label for label, fit in fits.items() if fit.problem == problem]
             warn(f"Not ranked: {self._label_name} {listing(labels, 10)}, because {problem}.")
-        if (best := self._choice(criterion)) is not None:
+        if best is not None:
             self.fits[best].give_warnings()
 
     def __repr__(self) -> str:
         return repr(self.summary())
 
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
     @property
     def best_label(self) -> Any:
         """The label of the candidate with the lowest criterion."""
-        label = self._choice(self.criterion)
-        if label is None:
+        if (label := self._choice(self.criterion)) is None:
             raise DataError(
                 f"No candidate can be ranked by {self.criterion.name}: none both converged and has "
                 "a finite value. See the table, and each fit's problem."
@@ -82,12 +79,11 @@ class Selection(Displayed, Generic[FitType]):
     @property
     def weights(self) -> "pd.Series[float]":
         """exp(-delta / 2) for each candidate, scaled to sum to one."""
-        return pd.Series(self._weights(), index=self._index(self._labels), name="weight")
+        return pd.Series(self._weights(), self._index(), name="weight")
 
     @property
     def table(self) -> pd.DataFrame:
         """The candidates, best first. ``delta`` is the criterion's excess over the best."""
-        order = self._ranking()
         columns = {
             "n_params": np.array([fit.n_params for fit in self._fits]),
             "loglik": np.array([fit.loglik for fit in self._fits]),
@@ -96,14 +92,13 @@ class Selection(Displayed, Generic[FitType]):
             "weight": self._weights(),
             "converged": self._converged,
         }
-        index = self._index([self._labels[place] for place in order])
-        return pd.DataFrame({name: column[order] for name, column in columns.items()}, index=index)
+        return pd.DataFrame(columns, self._index()).take(self._ranking())
 
     def criteria(self, criteria: Criteria | None = None) -> pd.DataFrame:
         """Score the candidates, with no refit, by the given criteria or by all that apply."""
         chosen = self._resolve(criteria)
         scores = np.array([self._scores(each) for each in chosen]).T
-        return pd.DataFrame(scores, self._index(self._labels), [each.name for each in chosen])
+        return pd.DataFrame(scores, self._index(), [each.name for each in chosen])
 
     def choices(self, criteria: Criteria | None = None) -> dict[str, Any]:
         """Return the label that each criterion picks, or None where it can rank nothing."""
@@ -111,10 +106,8 @@ class Selection(Displayed, Generic[FitType]):
 
     def unranked(self, criteria: Criteria | None = None) -> dict[str, int]:
         """Count, for each criterion, the fits that did not converge or that it scores as NaN."""
-        return {
-            each.name: len(self._fits) - int(np.count_nonzero(self._is_ranked(each)))
-            for each in self._resolve(criteria)
-        }
+        chosen = self._resolve(criteria)
+        return {each.name: int(np.count_nonzero(np.isnan(self._deltas(each)))) for each in chosen}
 
     def rank_by(self, criterion: str | Criterion) -> Self:
         """Rank the same fits by another criterion."""
@@ -123,20 +116,18 @@ class Selection(Displayed, Generic[FitType]):
         self._scores(other.criterion)
         return other
 
-    def plot(self, criteria: Criteria | None = None, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, criteria: Criteria | None = None, ax: Axes | None = None) -> Axes:
         """Draw each candidate's excess over the best, by this criterion or by those given."""
         chosen = as_criteria(self.criterion if criteria is None else criteria)
         deltas = {each.name: self._deltas(each) for each in chosen}
-        return self._draw(pd.DataFrame(deltas, index=self._index(self._labels)), ax)
+        return self._draw(pd.DataFrame(deltas, self._index()), ax)
 
     def summary(self) -> Summary:
         """Describe the data and the ten leading candidates."""
         leader, best = self._fits[self._ranking()[0]], self._choice(self.criterion)
-        facts = leader.data_facts() | {
-            "Candidates": f"{len(self._fits):,}"
-            + "; the best 10 are shown" * (len(self._fits) > 10),
-            "Best": "none can be ranked" if best is None else leader.title,
-        }
+        facts, count = leader.data_facts(), len(self._fits)
+        facts["Candidates"] = f"{count:,}" + "; the best 10 are shown" * (count > 10)
+        facts["Best"] = "none can be ranked" if best is None else leader.title
         title = f"Selection by {self.criterion.name}"
         return Summary(title, facts, self.table.head(10), [*self._notes(), leader.assumption])
 
@@ -145,7 +136,7 @@ class Selection(Displayed, Generic[FitType]):
             return []
         return ["Criteria that compare each model's own Q are not consistent; bic is."]
 
-    def _draw(self, deltas: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    def _draw(self, deltas: pd.DataFrame, ax: Axes | None) -> Axes:
         return ranked_criteria(deltas.iloc[self._ranking()[:15]], ax)
 
     def _term_weights(self, terms_of: Callable[[FitType], list[str]]) -> "pd.Series[float]":
@@ -160,7 +151,7 @@ class Selection(Displayed, Generic[FitType]):
         best, weights = self.best, self._weights()
         leading = moments(best)
         centre = leading.mean
-        kept = np.flatnonzero(weights > NEGLIGIBLE_WEIGHT)
+        kept = np.flatnonzero(weights > self._negligible_weight)
         shift = square = centre * 0
         for place, weight in zip(kept, weights[kept] / weights[kept].sum(), strict=True):
             fit = self._fits[place]
@@ -182,17 +173,15 @@ class Selection(Displayed, Generic[FitType]):
             self._known[criterion] = criterion.score(self._fits, self._largest)
         return self._known[criterion]
 
-    def _is_ranked(self, criterion: Criterion) -> Mask:
-        return self._converged & np.isfinite(self._scores(criterion))
+    def _deltas(self, criterion: Criterion) -> Array:
+        """Return each score's excess over the best, or NaN for a fit that is not ranked."""
+        scores = self._scores(criterion)
+        scores = np.where(self._converged & np.isfinite(scores), scores, np.nan)
+        return np.asarray(scores - np.fmin.reduce(scores))
 
     def _choice(self, criterion: Criterion) -> Any:
-        scores = np.where(self._is_ranked(criterion), self._scores(criterion), np.inf)
-        place = scores.argmin()
-        return self._labels[place] if scores[place] < np.inf else None
-
-    def _deltas(self, criterion: Criterion) -> Array:
-        scores = np.where(self._is_ranked(criterion), self._scores(criterion), np.nan)
-        return np.asarray(scores - np.fmin.reduce(scores))
+        is_best = self._deltas(criterion) == 0
+        return self._labels[is_best.argmax()] if is_best.any() else None
 
     def _ranking(self) -> Indices:
         return np.argsort(self._deltas(self.criterion), kind="stable")
@@ -201,5 +190,5 @@ class Selection(Displayed, Generic[FitType]):
         odds = np.fmax(np.exp(-self._deltas(self.criterion) / 2), 0)
         return np.asarray(odds / max(odds.sum(), 1))
 
-    def _index(self, labels: list[Any]) -> "pd.Index[Any]":
-        return pd.Index(labels, name=self._label_name, tupleize_cols=False)
+    def _index(self) -> "pd.Index[Any]":
+        return pd.Index(self._labels, name=self._label_name, tupleize_cols=False)

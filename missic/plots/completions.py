@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .canvas import IMPUTED, OBSERVED, new_figure, plain
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from .canvas import IMPUTED, OBSERVED, Figure, new_figure, plain
 
 
-def completed_values(columns: Mapping[str, tuple["pd.Series[Any]", Any]]) -> "Figure":
+def completed_values(columns: Mapping[str, tuple["pd.Series[Any]", Any]]) -> Figure:
     """Draw a panel for each column, from its observed values and its completed ones."""
     width = min(len(columns), 3)
     height = math.ceil(len(columns) / width)

@@ -1,22 +1,16 @@
 """Plots of one fit."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from ..arrays import Array
-from .canvas import GUIDE, IMPUTED, MOST_POINTS, OBSERVED, axes_for, new_figure, plain
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from .canvas import GUIDE, IMPUTED, MOST_POINTS, OBSERVED, Axes, Figure, axes_for, new_figure, plain
 
 
 def filled_series(
-    filled: pd.DataFrame, name: str, kind: str, level: float, ax: "Axes | None"
-) -> "Axes":
+    filled: pd.DataFrame, name: str, kind: str, level: float, ax: Axes | None
+) -> Axes:
     """Draw observed values as a line, and filled ones, which ``kind`` names, inside their band."""
     ax, index = axes_for(ax), filled.index
     times = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
@@ -31,17 +25,13 @@ def filled_series(
         ax.plot(times, estimated, ":", color=IMPUTED, lw=1)
     ax.plot(times, observed, seen, color=OBSERVED, ms=dot, lw=1, label="observed")
     ax.plot(times, estimated.where(is_filled), "s", color=IMPUTED, ms=dot, label=kind)
+    band = filled.where(pd.Series(touches, index), axis=0)
     if len(filled) > 10 * MOST_POINTS:
-        bins = np.arange(len(filled)) * MOST_POINTS // len(filled)
-        edges = filled.where(pd.Series(touches, index), axis=0).groupby(bins)
-        band = (
-            times[np.unique(bins, return_index=True)[1]],
-            edges["lower"].min(),
-            edges["upper"].max(),
-        )
-    else:
-        band = times, filled["lower"].where(touches), filled["upper"].where(touches)
-    ax.fill_between(*band, color=IMPUTED, alpha=0.25, lw=0, label=f"{level:.0%} interval")
+        step = len(filled) // MOST_POINTS
+        bins = band.groupby(np.arange(len(filled)) // step)
+        times, band = times[::step], bins.agg({"lower": "min", "upper": "max"})
+    label = f"{level:.0%} interval"
+    ax.fill_between(times, band.lower, band.upper, color=IMPUTED, alpha=0.25, lw=0, label=label)
     ax.set(xlabel=plain(index.name or "Time"), ylabel=plain(name))
     ax.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
     return ax
@@ -49,7 +39,7 @@ def filled_series(
 
 def residual_checks(
     residuals: Array, against: Array, xlabel: str, correlations: tuple[Array, Array] | None = None
-) -> "Figure":
+) -> Figure:
     """Draw standardised residuals, their normal quantiles, and any autocorrelations with counts."""
     figure, axes = new_figure(1, 3 if correlations else 2, size=(8, 2.9))
     is_known = ~np.isnan(residuals)

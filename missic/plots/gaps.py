@@ -1,18 +1,15 @@
 """The plot of where data have gaps."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..inputs.series import read_series
-from .canvas import IMPUTED, MOST_POINTS, OBSERVED, axes_for, plain
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from .canvas import IMPUTED, MOST_POINTS, OBSERVED, Axes, axes_for, plain
 
 
-def plot_gaps(data: Any, ax: "Axes | None" = None) -> "Axes":
+def plot_gaps(data: Any, ax: Axes | None = None) -> Axes:
     """Draw where a series, or each column of a table, has gaps.
 
     Parameters

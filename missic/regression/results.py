@@ -1,7 +1,7 @@
 """Fitted regressions, and what they say about gaps and new rows."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,9 @@ from ..core.selection import Selection
 from ..inputs.formulas import Formula, term_name
 from ..inputs.values import read_count
 from ..intervals import Moments
+from ..plots.canvas import Figure
 from ..plots.completions import completed_values
 from ..plots.fits import residual_checks
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class RegressionFit(Fit):
@@ -103,7 +101,7 @@ class RegressionFit(Fit):
             self._completions.tables(count if count is None else read_count(count, "count", 1))
         )
 
-    def plot_completions(self) -> "Figure":
+    def plot_completions(self) -> Figure:
         """Draw each incomplete column's completed values beside its observed ones.
 
         They differ where the gaps depend on other columns. Look for values that are not credible.
@@ -133,7 +131,7 @@ class RegressionFit(Fit):
         """Standardised errors in predicting each response from its row's observed covariates."""
         return self._residuals()["resid"]
 
-    def plot_residuals(self) -> "Figure":
+    def plot_residuals(self) -> Figure:
         """Draw the residuals against the fitted values, and against normal quantiles.
 
         Returns

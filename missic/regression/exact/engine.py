@@ -107,8 +107,8 @@ class ExactFit(RegressionFit, EMFit):
     def __init__(self, engine: Exact, formula: Formula, stats: Array | None) -> None:
         model = RegressionModel(engine.sample, formula)
         model.start = model.cold_start() if stats is None else model.m_step(stats)
-        super().__init__(model, maximise(model, engine.options), str(formula))
         self.engine, self.formula, self.n_shared = engine, formula, len(engine.sample.chain)
+        super().__init__(model, maximise(model, engine.options), str(formula))
 
     @cached_property
     def df(self) -> float:
@@ -124,7 +124,7 @@ class ExactFit(RegressionFit, EMFit):
 
     @cached_property
     def t_law(self) -> tuple[Array, Array]:
-        return self.params.to_numpy(), self.bse.to_numpy() * self._inflation**0.5
+        return np.asarray(self.params), np.asarray(self.bse) * self._inflation**0.5
 
     def moments(self, rows: _GroupedRows, is_new: bool = True) -> Moments:
         design, columns = self.engine.design, self.model.predictors

@@ -1,6 +1,7 @@
 """Rows grouped by their gaps, so that a candidate's exact likelihood has a cost free of n."""
 
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,19 +33,20 @@ class Grouping:
         self.is_stuck, is_moved = is_stuck.any(axis=0), ~is_stuck & (slope != 0)
         starts, moved = np.append(0, is_moved.sum(axis=1).cumsum()), np.nonzero(is_moved)[1]
         owners = np.take_along_axis(is_moved.cumsum(axis=1) - 1, source, axis=1)[is_moved]
-        moves = moved.astype(np.uint64), owners.astype(np.uint64), slope[is_moved]
-        self.groups = Groups(rows, bounds, sizes * 1.0, starts, *moves)
+        # Compiled code need not check an unsigned index for a negative value.
+        moved, owners = np.array([moved, owners], dtype=np.uint64)
+        self.groups: Any = Groups(rows, bounds, sizes, starts, moved, owners, slope[is_moved])
 
     def compressed(self) -> Groups:
         """Swap each tall group for the triangular factor that has the same cross-products."""
-        rows, bounds, width = self.groups.rows, self.groups.bounds, len(self.is_stuck)
-        is_kept = np.ones(len(rows), dtype=bool)
-        for group in np.flatnonzero(self.groups.sizes > width):
+        rows, bounds, sizes, *moves = self.groups
+        width, is_kept = rows.shape[1], np.ones(len(rows), dtype=bool)
+        for group in np.flatnonzero(sizes > width):
             first, stop = bounds[group : group + 2]
             rows[first : first + width] = np.linalg.qr(rows[first:stop], mode="r")
             is_kept[first + width : stop] = False
         bounds = np.append(0, np.minimum(np.diff(bounds), width).cumsum())
-        return self.groups._replace(rows=rows[is_kept], bounds=bounds)
+        return Groups(rows[is_kept], bounds, sizes, *moves)
 
 
 def _sort(design: RegressionDesign, matrix: Array, gaps: Gaps) -> tuple[Indices, Indices]:
@@ -69,7 +71,7 @@ def _moves(design: RegressionDesign, matrix: Array, gaps: Gaps) -> tuple[Indices
     source, slope = np.zeros(raw.T.shape, dtype=np.int64), np.zeros(raw.T.shape)
     for part, columns in design.parts.items():
         for factor in gaps.keys() & part:
-            own, cells = design.parts[factor,], np.ix_(gaps[factor], columns)
+            own, cells = design.parts[factor,], (np.argwhere(gaps[factor]), columns)
             if len(part) == 1:
                 source[cells], slope[cells] = own, 1.0
             elif len(own) > 1:

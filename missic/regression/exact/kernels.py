@@ -33,7 +33,7 @@ class Groups(NamedTuple):
 
     rows: Array
     bounds: Indices
-    sizes: Array
+    sizes: Indices
     starts: Indices
     moved: Indices
     owners: Indices
