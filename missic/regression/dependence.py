@@ -9,16 +9,19 @@ DEPENDENT = 1e-12
 
 
 def dependences(block: Array) -> dict[int, Array]:
-    """For each row of a block that the rows above it determine, give their weights in it."""
+    """For each row that those above it determine, give weights that sum the block's rows to zero.
+
+    Its own weight is -1.
+    """
     products = block @ block.T
     lengths = np.sqrt(np.maximum(products.diagonal(), 1e-300))
     cosines = products / np.outer(lengths, lengths)
     found: dict[int, Array] = {}
     if len(block) and np.linalg.eigvalsh(cosines)[0] <= DEPENDENT:
         for row in range(len(block)):
-            kept, weights = [i for i in range(row) if i not in found], np.zeros(len(block))
+            kept, weights = [i for i in range(row) if i not in found], -np.eye(len(block))[row]
             weights[kept] = np.linalg.solve(cosines[np.ix_(kept, kept)], cosines[kept, row])
-            if cosines[row, row] - weights @ cosines[row] <= DEPENDENT * (1 + weights @ weights):
+            if -weights @ cosines[row] <= DEPENDENT * (weights @ weights):
                 found[row] = weights * (np.abs(weights) > 1e-6) * lengths[row] / lengths
     return found
 

@@ -33,7 +33,7 @@ class RegressionDesign:
     parts : dict
         The places in ``matrix`` of each product of variables.
     aliases : dict
-        For each column of a product that the data cannot estimate, its weights on other columns.
+        For each column of a product that the data cannot estimate, the relation that fixes it.
     """
 
     def __init__(
@@ -56,17 +56,15 @@ class RegressionDesign:
         for part in [(), *zip(factors)]:
             self._add(part)
         self.target = self.parts[self.response,][0]
-        self.n, self.n_obs = int(self.is_used.sum()), int(self.observed([self.target]).sum())
-        self._spans = {
-            t: [c for part in self.spanned(t) for c in self._add(part)] for t in self.terms
-        }
+        self.n, self.n_obs = int(self.is_used.sum()), int((~gaps[self.response]).sum())
+        self._spans = {t: [c for p in self.spanned(t) for c in self._add(p)] for t in self.terms}
         self.names = [":".join(labels) or "Intercept" for labels in self.labels]
         self._placeholders = {f: np.nanmean(block, axis=0) for f, block in self.values.items()}
         self.centre, self.unit = np.zeros(len(self.names)), np.ones(len(self.names))
         self.matrix = self.standardise(self.values)
         if self.n < len(table):
             self.matrix = self.matrix[:, self.is_used]
-        self.aliases = dict(pair for part in self.parts for pair in self._find_aliases(part))
+        self.aliases = dict(self._find_aliases())
         # Without an intercept, centring would change the model.
         if all(0 in self.span(formula) for formula in formulas):
             self.centre[1:] = self.matrix[1:].mean(axis=1)
@@ -83,8 +81,7 @@ class RegressionDesign:
     def columns(self, formula: Formula) -> list[int]:
         """List those of them that can be estimated."""
         span = self.span(formula)
-        lost = [c for c, weights in self.aliases.items() if {*np.flatnonzero(weights)} <= {*span}]
-        return [column for column in span if column not in lost]
+        return [c for c in span if c not in self.aliases or np.delete(self.aliases[c], span).any()]
 
     def complete(self, columns: Iterable[int]) -> list[int]:
         """List those of some columns that have no gaps."""
@@ -94,7 +91,15 @@ class RegressionDesign:
         """Mark the rows of ``matrix`` in which all these columns are known."""
         factors = {factor for column in columns for factor in self.factors[column]}
         gaps = [is_gap for factor, is_gap in self.gaps.items() if factor in factors]
-        return ~reduce(np.logical_or, gaps, np.zeros(np.count_nonzero(self.is_used), dtype=bool))
+        return ~reduce(np.logical_or, gaps, np.zeros(self.n, dtype=bool))
+
+    def relations(self, columns: list[int], rows: Mask) -> dict[int, Array]:
+        """Find those of some columns that earlier ones determine, in some rows.
+
+        Each comes with weights on all columns, whose sum is zero there. Its own weight is -1.
+        """
+        found = dependences(self.matrix[columns].compress(rows, axis=1))
+        return {columns[i]: np.bincount(columns, w, len(self.names)) for i, w in found.items()}
 
     def standardise(self, values: Values) -> Array:
         """Lay other rows of the same variables out as ``matrix`` is."""
@@ -132,18 +137,18 @@ class RegressionDesign:
             self.parts[part] = list(range(first, stop))
         return self.parts[part]
 
-    def _find_aliases(self, part: Term) -> Iterable[tuple[int, Any]]:
+    def _find_aliases(self) -> Iterable[tuple[int, Array]]:
         """Find what a product with a category loses where some of its cells have too few rows."""
-        if len(part) < 2 or not any(self.variables[factor].is_categorical for factor in part):
-            return
-        lower = [c for c, factors in enumerate(self.factors) if {*factors} < {*part}]
-        columns = lower + self.parts[part]
-        block = self.matrix[columns][:, self.observed([*columns, self.target])]
-        for place, weights in dependences(block).items():
-            # A variable far from zero is nearly a constant, which must not pass for an empty cell.
-            error = np.abs(weights @ block - block[place]).max(initial=0)
-            if place >= len(lower) and error <= 1e-11 * np.abs(block[place]).max(initial=0):
-                yield columns[place], np.bincount(columns, weights, len(self.names))
+        for part, own in self.parts.items():
+            if len(part) < 2 or not any(self.variables[factor].is_categorical for factor in part):
+                continue
+            lower = [c for c, factors in enumerate(self.factors) if {*factors} < {*part}]
+            rows = self.observed([*own, self.target])
+            for column, weights in self.relations(lower + own, rows).items():
+                # A variable far from zero is nearly constant, and must not pass for an empty cell.
+                error, size = (np.abs([weights @ self.matrix, self.matrix[column]]) * rows).max(1)
+                if column in own and error <= 1e-11 * size:
+                    yield column, weights
 
     def _check_variables(self) -> None:
         predictors = {factor.text for term in self.terms for factor in term}

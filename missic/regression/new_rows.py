@@ -15,10 +15,8 @@ class NewRows:
     """Each variable in some rows, and why any could not be read. None gives the fitted rows."""
 
     def __init__(self, design: RegressionDesign, new: Any, shows_response: bool = False) -> None:
-        is_row = isinstance(new, pd.Series)
-        self.table = (
-            None if new is None else read_table(new.to_frame().T.infer_objects() if is_row else new)
-        )
+        new = [new] if isinstance(new, pd.Series) else new
+        self.table = None if new is None else read_table(new)
         self.index = design.index if self.table is None else self.table.index
         self.values = dict(design.values)
         self.sources = {factor: each.sources for factor, each in design.variables.items()}
