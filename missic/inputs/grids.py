@@ -45,8 +45,7 @@ def find_grid(index: Any, freq: Any) -> tuple[Any, Any]:
         return index.freq, find_grid(index.astype("int64"), index.freq.n)[1]
     if freq is None and getattr(index, "freq", isinstance(index, pd.RangeIndex)):
         return index.freq if index.dtype.kind == "M" else index[1] - index[0], np.arange(len(index))
-    steps = _likely_steps(index) if freq is None else [freq]
-    readings = [_measure(index, step) for step in steps]
+    readings = [_measure(index, x) for x in (_likely_steps(index) if freq is None else [freq])]
     step, places = min(readings, key=lambda reading: np.abs(reading[1] - reading[1].round()).max())
     slots = np.rint(places).astype(np.int64)
     # Months written as years to two places are up to 0.12 steps from their slots.
@@ -70,8 +69,10 @@ def _likely_steps(index: Any) -> list[Any]:
     if index.dtype.kind != "M" or least < 0.9 * DAY:
         return [least]
     days, n = round(least / DAY), round(least / DAY / 30.4)
-    monthly = [*(f"{n}{anchor}" for anchor in ("MS", "ME", "BMS", "BME")), pd.DateOffset(months=n)]
-    return [*monthly * (n > 0), *["B"] * (days == 1), f"{days}D", least]
+    monthly = [*(to_offset(x) * n for x in ("MS", "ME", "BMS", "BME")), pd.DateOffset(months=n)]
+    # A grid of months is slow to build, so if the first labels sit on one, try no other.
+    met = [step for step in monthly[:4] if n and all(map(step.is_on_offset, index[:24]))]
+    return met[:1] or [*monthly * (n > 0), *["B"] * (days == 1), f"{days}D", least]
 
 
 def _measure(index: Any, step: Any) -> tuple[Any, Any]:
