@@ -12,17 +12,18 @@ import pandas as pd
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
-from .core.criteria import Criteria, Criterion, as_criteria
+from .core.criteria import Criteria, as_criteria
 from .core.selection import Selection
 from .errors import DataError, FitWarning
 from .inputs.values import read_count
 
 Result = TypeVar("Result")
+Experiment = Callable[[np.random.Generator], Result]
 MOST_BATCHES = 50
 
 
 def replicate(
-    experiment: Callable[[np.random.Generator], Result],
+    experiment: Experiment[Result],
     replications: int,
     *,
     seed: int | Sequence[int] | None = None,
@@ -60,10 +61,8 @@ def replicate(
     if isinstance(seed, np.random.Generator):
         raise TypeError("seed must be a whole number or a list of them: each run gets its own rng.")
     entropy, size = np.random.SeedSequence(seed).entropy, math.ceil(count / MOST_BATCHES)
-    tasks = (
-        delayed(_run_batch)(experiment, entropy, range(first, min(first + size, count)))
-        for first in range(0, count, size)
-    )
+    batches = (range(count)[first : first + size] for first in range(0, count, size))
+    tasks = (delayed(_run_batch)(experiment, entropy, numbers) for numbers in batches)
     results: list[Result] = []
     # Threads share the warning filters, so only this outer block can be trusted to restore them.
     muted = warnings.catch_warnings(action="ignore", category=FitWarning)
@@ -74,9 +73,7 @@ def replicate(
     return results
 
 
-def _run_batch(
-    experiment: Callable[[np.random.Generator], Result], entropy: Any, numbers: range
-) -> list[Result]:
+def _run_batch(experiment: Experiment[Result], entropy: Any, numbers: range) -> list[Result]:
     streams = (np.random.SeedSequence(entropy, spawn_key=(number,)) for number in numbers)
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         return [experiment(np.random.default_rng(stream)) for stream in streams]
@@ -97,9 +94,7 @@ class _Outcome(NamedTuple):
 
 
 def _score(
-    experiment: Callable[[np.random.Generator], Selection[Any]],
-    criteria: list[Criterion] | None,
-    rng: np.random.Generator,
+    experiment: Experiment[Selection[Any]], criteria: Criteria | None, rng: np.random.Generator
 ) -> _Outcome | DataError:
     try:
         selection = experiment(rng)
@@ -111,7 +106,7 @@ def _score(
 
 
 def monte_carlo(
-    experiment: Callable[[np.random.Generator], Selection[Any]],
+    experiment: Experiment[Selection[Any]],
     replications: int,
     *,
     criteria: Criteria | None = None,

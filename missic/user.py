@@ -21,6 +21,7 @@ from .integration import integrate_logliks
 
 _REQUIRED = ("start", "n", "e_step", "m_step", "q")
 _OPTIONAL = ("loglik", "n_obs", "n_params", "other_starts", "fixed_params")
+LATENT_NOTE = "The missing data are latent variables, or are assumed missing at random (MAR)."
 AT_SADDLE = (
     "EM stopped at a saddle point of the likelihood, not a maximum (DM has an eigenvalue above 1): "
     "try another start"
@@ -88,35 +89,34 @@ class _UserFit(EMFit):
         _ = self.q, self.information
         self._edges = model.on_boundary(self.theta) if self.converged else []
         if self.n_obs == self.n:
-            self.assumption = (
-                "The missing data are latent variables, or are assumed missing at random (MAR)."
-            )
+            self.assumption = LATENT_NOTE
         # With a constraint on theta, the slopes need not vanish at the maximum.
         if self.converged and self.n_params == len(self.theta):
             self.problem = self._find_problem()
 
     def _find_problem(self) -> str | None:
         """Say why a fixed point of EM is not a maximum, if it is not."""
-        tilts = np.abs(self._slopes(0.0))
-        if (tilts[np.isfinite(tilts)] > 0.02).any():
+        if (np.abs(self._slopes(0.0)) > 0.02).any():
             return NOT_STATIONARY
         if self.model.loglik and not self._edges:
             # Off the top, a wrong factor in either function breaks Fisher's identity.
             of_q, of_loglik = self._slopes(0.5)
-            is_apart = np.abs(of_q - of_loglik) > 0.02 + 0.05 * np.abs(of_q)
-            if is_apart[np.isfinite(of_q - of_loglik)].any():
+            if (np.abs(of_q - of_loglik) > 0.02 + 0.05 * np.abs(of_q)).any():
                 return MISMATCH
         return AT_SADDLE if self.information.fractions[-1] > 1 + 1e-4 else None
 
     def _slopes(self, distance: float) -> Array:
-        """Differentiate Q(· | θ), then any l, at a θ so many standard errors from the estimate."""
+        """Differentiate Q(· | θ), then any l, at a θ so many standard errors from the estimate.
+
+        A slope is NaN where its steps leave the parameter space.
+        """
         model, scale = self.model, self.model.step_scale(self.theta)
         theta, steps = self.theta + distance * scale, 3e-3 * scale
         stats = model.e_step_and_loglik(theta)[0]
         slopes = [jacobian(lambda at: model.q_or_nan(at, stats), theta, steps)]
         if model.loglik:
             slopes.append(jacobian(lambda at: model.e_step_and_loglik(at)[1], theta, steps))
-        return np.asarray(np.array(slopes) * scale)
+        return np.where(np.isfinite(slopes), scale * slopes, np.nan)
 
     def cautions(self) -> list[str]:
         if not self._edges:
@@ -128,16 +128,14 @@ class _UserFit(EMFit):
 
     def common_q(self, largest: EMFit) -> float:
         # Only the user knows that the models nest, but a plain contradiction can be caught.
+        inner, outer = self.title, largest.title
         try:
             value = super().common_q(largest)
         except (ValueError, TypeError, LookupError, AttributeError) as error:
-            raise ValueError(
-                f"{self.title!r} cannot use the E-step of {largest.title!r}."
-            ) from error
-        if self is not largest and (
-            self.n_params >= largest.n_params or value > largest.q + 1e-4 + 1e-9 * abs(value)
-        ):
-            raise ValueError(f"{largest.title!r} does not contain {self.title!r}: see largest=.")
+            raise ValueError(f"{inner!r} cannot use the E-step of {outer!r}.") from error
+        fits_better = value > largest.q + 1e-4 + 1e-9 * abs(value)
+        if self is not largest and (fits_better or self.n_params >= largest.n_params):
+            raise ValueError(f"{outer!r} does not contain {inner!r}: see largest=.")
         return value
 
 
@@ -294,9 +292,7 @@ def select(
                 "Failing both, rank by a criterion based on Q, such as 'bic_cd'."
             )
     ranked_by.require(obstacles)
-    fits: dict[Any, EMFit] = {
-        label: _UserFit(model, str(label), options) for label, model in checked.items()
-    }
+    fits = {label: _UserFit(model, str(label), options) for label, model in checked.items()}
     if largest is not None and not has_loglik:
         try:
             for each, loglik in integrate_logliks(fits.values(), fits[largest]).items():
