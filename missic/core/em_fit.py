@@ -42,7 +42,7 @@ class EMFit(Fit):
     @property
     def params(self) -> "pd.Series[float]":
         """The maximum likelihood estimates."""
-        return self.all_params.iloc[: self._shown]
+        return pd.Series(self.model.to_params(self.theta)[: self._shown], self._names.copy())
 
     @property
     def bse(self) -> "pd.Series[float]":
@@ -52,7 +52,7 @@ class EMFit(Fit):
         units = np.abs(slope).max(axis=1)
         slope = slope / units[:, None]
         errors = units * np.sqrt((slope @ self._covariance * slope).sum(axis=1))
-        return pd.Series(errors, index=self.model.param_names[: self._shown])
+        return pd.Series(errors, self._names.copy())
 
     def cov_params(self) -> pd.DataFrame:
         """Return the covariance of `all_params`: the inverse of the observed information."""
@@ -96,7 +96,7 @@ class EMFit(Fit):
     def history(self) -> pd.DataFrame:
         """The log-likelihood and the parameters at each iterate, the start included."""
         rows = [self.model.to_params(theta)[: self._shown] for theta in self._run.thetas]
-        history = pd.DataFrame(np.array(rows), columns=self.model.param_names[: self._shown])
+        history = pd.DataFrame(np.array(rows), columns=self._names)
         history.insert(0, "loglik", self._run.logliks, allow_duplicates=True)
         return history.rename_axis("iteration")
 
@@ -131,6 +131,10 @@ class EMFit(Fit):
     def common_q(self, largest: "EMFit") -> float:
         """Maximise Q(θ | the estimate of ``largest``) over this model, which it must contain."""
         return self.model.max_q(largest.stats)
+
+    @cached_property
+    def _names(self) -> "pd.Index[str]":
+        return pd.Index(self.model.param_names[: self._shown])
 
     @cached_property
     def stats(self) -> Any:

@@ -90,7 +90,9 @@ class Fit:
         """Return intervals of level ``1 - alpha``, as columns ``lower`` and ``upper``."""
         centre, scale = self.t_law
         reach = half_width(alpha, self.df) * scale
-        return pd.DataFrame({"lower": centre - reach, "upper": centre + reach}, self.params.index)
+        return pd.DataFrame(
+            np.c_[centre - reach, centre + reach], self.params.index, ["lower", "upper"]
+        )
 
     def summary(self) -> Summary:
         """Describe the data, the gaps, the estimates and the assumptions behind them."""
@@ -107,7 +109,8 @@ class Fit:
         return np.asarray(self.params), np.asarray(self.bse)
 
     def estimates_table(self) -> pd.DataFrame:
-        return pd.DataFrame({"estimate": self.params, "se": self.bse, **self.conf_int()})
+        params, columns = self.params, ["estimate", "se", "lower", "upper"]
+        return pd.DataFrame(np.c_[params, self.bse, self.conf_int()], params.index, columns)
 
     def data_facts(self) -> dict[str, str]:
         return {"Data": f"{self.n:,} units" + f", {self.n_obs:,} observed" * (self.n_obs < self.n)}

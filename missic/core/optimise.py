@@ -84,10 +84,11 @@ def _iterate_em(model: EMModel, start: Array, options: Options) -> Run:
             scale = model.step_scale(after.theta)
             resolution = options.tol * scale + 8 * EPSILON * np.abs(after.theta)
         size = float((np.abs(after.theta - point.theta) / resolution).max())
-        gain, noise = after.loglik - point.loglik, model.rounding_error(after.theta, after.loglik)
         # Inexact steps jitter around the maximum and never meet the tolerance.
         smallest, stalled = (size, 0) if size < smallest else (smallest, stalled + 1)
         is_still = size <= 1 or (stalled > 50 and size * options.tol < 1e-4)
+        gain = after.loglik - point.loglik
+        noise = model.rounding_error(after.theta, after.loglik) if is_still or gain < 0 else 0.0
         is_done = is_still and not gain > noise
         if gain < -noise:
             run.problem = FELL
@@ -105,16 +106,20 @@ def _extrapolate(
     """Try one SQUAREM jump of at most ``reach`` steps; return the next point and reach."""
     step = after.theta - before.theta
     bend = model.argmax_q(after.stats) - after.theta - step
-    step_size, bend_size = math.hypot(*step / scale), math.hypot(*bend / scale)
+    step_size, bend_size = _norm(step / scale), _norm(bend / scale)
     length = reach if step_size >= reach * bend_size else max(step_size / bend_size, 1.0)
     jump = _visit(model, run, before.theta + 2 * length * step + length**2 * bend)
     if jump.loglik != -math.inf:
         landing = _visit(model, run, model.argmax_q(jump.stats))
         if math.isnan(landing.loglik):
             # With no likelihood to compare, trust a jump that EM does not run away from.
-            is_better = math.hypot(*(landing.theta - jump.theta) / scale) <= max(step_size, 1.0)
+            is_better = _norm((landing.theta - jump.theta) / scale) <= max(step_size, 1.0)
         else:
             is_better = landing.loglik >= after.loglik - 64 * EPSILON * abs(after.loglik)
         if is_better:
             return landing, 4 * reach if length == reach else reach
     return after, max(length / 4, 1.0)
+
+
+def _norm(vector: Array) -> float:
+    return math.hypot(*vector.tolist())

@@ -1,12 +1,12 @@
 """Fitted regressions, and what they say about gaps and new rows."""
 
-from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
+from ..arrays import Array
 from ..core.fit import Fit
 from ..core.selection import Selection
 from ..inputs.formulas import Formula, term_name
@@ -129,7 +129,7 @@ class RegressionFit(Fit):
     @property
     def resid(self) -> "pd.Series[float]":
         """Standardised errors in predicting each response from its row's observed covariates."""
-        return self._residuals()["resid"]
+        return pd.Series(self._residuals()[1], self.engine.design.index, name="resid")
 
     def plot_residuals(self) -> Figure:
         """Draw the residuals against the fitted values, and against normal quantiles.
@@ -138,37 +138,33 @@ class RegressionFit(Fit):
         -------
         matplotlib Figure
         """
-        fitted, residuals = self._residuals().to_numpy().T
+        fitted, residuals = self._residuals()
         return residual_checks(residuals, fitted, "Fitted value")
 
-    def _residuals(self) -> pd.DataFrame:
+    def _residuals(self) -> tuple[Array, Array]:
+        """Return the fitted values and the residuals."""
         design, found = self.engine.design, self.moments(self.engine.read(None), False)
-        errors = (self.engine.events(design.values[design.response][:, 0]) - found.mean) / np.sqrt(
-            found.variance
-        )
-        return pd.DataFrame({"fitted": found.mean, "resid": errors}, design.index)
+        response = self.engine.events(design.values[design.response][:, 0])
+        return found.mean, (response - found.mean) / np.sqrt(found.variance)
 
-    @abstractmethod
-    def moments(self, rows: Any, is_new: bool = True) -> Moments: ...
+    def moments(self, rows: Any, is_new: bool = True) -> Moments:
+        raise NotImplementedError
 
     def data_facts(self) -> dict[str, str]:
         design = self.engine.design
-        complete, empty = (
-            np.count_nonzero(design.observed(range(len(design.names)))),
-            (~design.is_used).sum(),
-        )
+        complete = np.count_nonzero(design.observed(range(len(design.names))))
+        empty = len(design.index) - design.n
         counts = {factor: np.count_nonzero(is_gap) for factor, is_gap in design.gaps.items()}
         gaps = [f"{f.text} {k:,} ({k / design.n:.1%})" for f, k in counts.items()]
         sources = {n: c for each in design.variables.values() for n, c in each.sources.items()}
         numbers = {name: c.to_numpy() for name, c in sources.items() if c.dtype == float}
+        ranges = [f"{n} {np.fmin.reduce(v):g} to {np.fmax.reduce(v):g}" for n, v in numbers.items()]
         lost = {*design.span(self.formula)} - {*design.columns(self.formula)}
         facts = {
             "Data": f"{design.n:,} rows, {complete:,} complete, {design.n_obs:,} with a response"
             + f"; {empty:,} empty rows left out" * bool(empty),
             "Gaps": ", ".join(gaps) or "none",
-            "Ranges": ", ".join(
-                f"{n} {np.fmin.reduce(v):g} to {np.fmax.reduce(v):g}" for n, v in numbers.items()
-            ),
+            "Ranges": ", ".join(ranges),
             "Not estimable": ", ".join(design.names[column] for column in sorted(lost)),
         }
         return {name: fact for name, fact in (facts | self.engine.facts()).items() if fact}

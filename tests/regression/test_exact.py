@@ -252,6 +252,14 @@ def test_new_rows_that_cannot_be_predicted_are_refused(air, change, message):
         fit.predict(air.head(3).assign(**change))
 
 
+@pytest.mark.parametrize("lacking", [["Temp"], ["Temp", "Wind"]])
+def test_a_product_with_a_curve_that_has_gaps_is_refused(air, lacking):
+    fit = fit_regression("Ozone ~ Solar.R + bs(Temp, df=3) * Wind", air)
+    assert np.isfinite(fit.predict(air.head(3).assign(Wind=np.nan))).all(axis=None)
+    with pytest.raises(ValueError, match="not linear in a row's gaps"):
+        fit.predict(air.head(3).assign(**dict.fromkeys(lacking, np.nan)))
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_collapsed_variance_is_never_called_converged(seed):
     a, noise = np.random.default_rng(seed).normal(size=(2, 100))

@@ -48,16 +48,15 @@ class Exact:
         factors = [design.response, *design.incomplete]
         wanted = [design.parts[factor,][0] for factor in factors]
         observed = np.hstack([design.values[factor] for factor in factors])
-        seen = np.count_nonzero(~np.isnan(observed), axis=0)
+        is_gap = np.isnan(observed)
+        seen = np.count_nonzero(~is_gap, axis=0)
 
         def moments(fit: ExactFit) -> Moments:
             means, variances, _ = rows.conditional(fit, wanted)
             sizes = [np.count_nonzero(fit.model.targets == target) - 1 for target in wanted]
             # Each equation's own error is added at its average over the rows.
             variances *= (seen + sizes) / (seen - sizes)
-            return Moments(
-                np.where(np.isnan(observed), means, observed), variances, min(seen - sizes)
-            )
+            return Moments(np.where(is_gap, means, observed), variances, min(seen - sizes))
 
         return interval_table(average(moments), design.index, alpha, [f.text for f in factors])
 
