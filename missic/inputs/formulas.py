@@ -81,7 +81,7 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     parsed: Any = formulaic.Formula.from_spec(text, context=others)
     if tuple in map(type, [parsed.lhs, parsed.rhs]) or [len(x.factors) for x in parsed.lhs] != [1]:
         raise DataError(f"The formula {text!r} must have one response, and one part on each side.")
-    terms = [tuple(_expression(f, columns) for f in x.factors) for x in parsed.rhs if x.degree]
+    terms = [tuple(_expression(f, columns) for f in x.factors) for x in parsed.rhs if x != "1"]
     return Formula(_expression(parsed.lhs[0].factors[0], columns), (*terms,), "1" in parsed.rhs)
 
 

@@ -15,10 +15,10 @@ from joblib import wrap_non_picklable_objects
 from ..arrays import Array
 from ..errors import DataError, listing
 from .formulas import Expression, columns_hint
-from .values import GAP_ADVICE, Column, check_entries, describe_entry, read_numbers
+from .values import GAP_ADVICE, check_entries, describe_entry, read_numbers
 
 MOST_COLUMNS = 500
-Columns = Mapping[str, Column]
+Columns = Mapping[str, "pd.Series[Any]"]
 _GAP_WORDS = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "-"}
 # Calls whose result would change if they could see the rows with gaps.
 _NEEDS_GAPS = re.compile(
@@ -49,7 +49,7 @@ def read_table(data: Any) -> pd.DataFrame:
     return table if table.columns.inferred_type == "string" else table.rename(columns=str)
 
 
-def read_column(table: pd.DataFrame, name: str, is_label: bool, is_code: bool) -> Column:
+def read_column(table: pd.DataFrame, name: str, is_label: bool, is_code: bool) -> "pd.Series[Any]":
     """Copy a column as floats, booleans or a category. For code, text and dates stay as such."""
     column, what = table[name], f"Column {name!r}"
     if isinstance(column, pd.DataFrame):
@@ -68,7 +68,7 @@ def read_column(table: pd.DataFrame, name: str, is_label: bool, is_code: bool) -
     return numbers.astype("boolean") if kind == "boolean" else numbers
 
 
-def read_like(table: pd.DataFrame, name: str, first: Column) -> Column:
+def read_like(table: pd.DataFrame, name: str, first: "pd.Series[Any]") -> "pd.Series[Any]":
     """Read a column of other rows as the same kind as the ``first``, and with the same levels."""
     column, dtype, what = table[name], first.dtype, f"Column {name!r}"
     if dtype.kind in "fb":
@@ -79,7 +79,7 @@ def read_like(table: pd.DataFrame, name: str, first: Column) -> Column:
     return column if dtype.kind == "f" else column.astype(object).astype(dtype)
 
 
-def _read_labels(column: Column, what: str) -> Column:
+def _read_labels(column: "pd.Series[Any]", what: str) -> "pd.Series[Any]":
     labels = column.astype("category").cat.remove_unused_categories()
     levels: Any = labels.cat.categories
     if len(levels) > MOST_COLUMNS:
@@ -91,7 +91,7 @@ def _read_labels(column: Column, what: str) -> Column:
     return labels.cat.rename_categories(levels.astype("int64")) if is_whole else labels
 
 
-def _check_text(column: Column, what: str) -> None:
+def _check_text(column: "pd.Series[Any]", what: str) -> None:
     """Refuse words that stand for gaps, and numbers that were read as text."""
     counts, or_labels = column.value_counts(), "If it holds labels, give it the dtype 'category'."
     words = counts.index.astype(str).str.strip().str.lower()
@@ -179,6 +179,7 @@ class Variable:
     def _materialise(self, columns: Columns, is_known: Any, spec: Any) -> tuple[Any, Any]:
         # Only known rows reach formulaic, so a gap can never become a level or a row of zeros.
         frame = pd.DataFrame({name: column.array[is_known] for name, column in columns.items()})
+        frame = frame.astype({name: bool for name in frame if frame[name].dtype.kind == "b"})
         text, maker = self.factor.text, PandasMaterializer(frame, self._context.copy())
         strict = warnings.catch_warnings(action="error", category=DataMismatchWarning)
         try:

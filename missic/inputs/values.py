@@ -1,7 +1,7 @@
 """Reading one column of numbers, with NaN for every way of saying "missing"."""
 
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,9 @@ from ..arrays import Array
 from ..errors import DataError
 
 GAP_ADVICE = "Mark gaps with NaN or None; read_csv takes na_values= and decimal=."
-Column: TypeAlias = "pd.Series[Any]"
 
 
-def read_numbers(column: Column, what: str) -> Array:
+def read_numbers(column: "pd.Series[Any]", what: str) -> Array:
     """Copy a column as floats, or refuse it at the first value that is not a finite number."""
     numbers = column
     if column.dtype.kind in "OSU":
@@ -26,15 +25,15 @@ def read_numbers(column: Column, what: str) -> Array:
     return values
 
 
-def check_entries(column: Column, is_bad: Any, what: str, fault: str) -> None:
+def check_entries(column: "pd.Series[Any]", is_bad: Any, what: str, fault: str) -> None:
     """Refuse a column at the first of some entries."""
     if is_bad.any():
         raise DataError(f"{what} has {describe_entry(column, int(is_bad.argmax()))}, {fault}")
 
 
-def describe_entry(column: Column, place: int) -> str:
+def describe_entry(column: "pd.Series[Any]", place: int) -> str:
     """Say what is at a place, and where that is."""
-    value, label = column.iloc[[place]].item(), column.index[place]
+    value, label = column.iloc[[place]].astype(object).item(), column.index[place]
     is_positional = isinstance(label, Integral) and label == place
     return f"{value!r} at position {place}" + ("" if is_positional else f" (index {label})")
 

@@ -15,11 +15,11 @@ def dependences(block: Array) -> dict[int, Array]:
     """
     products = block @ block.T
     lengths = np.sqrt(np.maximum(products.diagonal(), 1e-300))
-    cosines = products / np.outer(lengths, lengths)
+    cosines, identity = products / np.outer(lengths, lengths), np.eye(len(block))
     found: dict[int, Array] = {}
     if len(block) and np.linalg.eigvalsh(cosines)[0] <= DEPENDENT:
         for row in range(len(block)):
-            kept, weights = [i for i in range(row) if i not in found], -np.eye(len(block))[row]
+            kept, weights = [i for i in range(row) if i not in found], -identity[row]
             weights[kept] = np.linalg.solve(cosines[np.ix_(kept, kept)], cosines[kept, row])
             if -weights @ cosines[row] <= DEPENDENT * (weights @ weights):
                 found[row] = weights * (np.abs(weights) > 1e-6) * lengths[row] / lengths

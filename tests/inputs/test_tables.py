@@ -211,6 +211,16 @@ def test_a_misleading_term_is_refused(air, formula, message):
         missic.fit_regression(formula, table)
 
 
+def test_code_sees_plain_booleans(air):
+    table = air.assign(calm=air["Wind"] < 9, excess=air["Temp"] - 78.5)
+    with np.errstate(all="ignore"):
+        table["flag"] = np.log(table["calm"] * table["excess"]) > 1
+    found = missic.fit_regression("Wind ~ I(np.log(calm * excess) > 1)", table)
+    assert_allclose(found.params, missic.fit_regression("Wind ~ flag", table).params)
+    with pytest.raises(missic.DataError, match="'calm' has False at position 2"):
+        missic.fit_regression("Wind ~ np.log(calm * 2)", table)
+
+
 def test_columns_may_be_named_by_numbers(air):
     table = air[["Ozone", "Wind"]].set_axis(["y", 0], axis=1)
     expected = missic.fit_regression("Ozone ~ Wind", air).params
