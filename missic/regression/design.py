@@ -93,7 +93,7 @@ class RegressionDesign:
         gaps = [is_gap for factor, is_gap in self.gaps.items() if factor in factors]
         return ~reduce(np.logical_or, gaps, np.zeros(self.n, dtype=bool))
 
-    def relations(self, columns: list[int], rows: Mask) -> dict[int, Array]:
+    def relations(self, columns: list[int], rows: Mask) -> dict[int, Any]:
         """Find those of some columns that earlier ones determine, in some rows.
 
         Each comes with weights on all columns, whose sum is zero there. Its own weight is -1.
