@@ -1,5 +1,6 @@
 """Completed tables: drawn from the flexible law, or brought by the user."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -9,12 +10,13 @@ import pandas as pd
 
 from ..arrays import Array, Mask
 from ..errors import DataError
-from ..inputs.formulas import Expression, columns_hint
+from ..inputs.formulas import Expression, Term, columns_hint
 from ..inputs.tables import Columns, NotFinite, read_column, read_like, read_table
 from ..inputs.values import check_variation
 from .design import RegressionDesign, Values, product
-from .law import Law, default_draws
+from .law import CHAINS, Law, default_draws
 from .new_rows import NewRows
+from .threads import in_threads
 
 Cells = dict[str, Array]
 """For each column, the numbers or codes in its gaps, with a row for each completion."""
@@ -30,6 +32,7 @@ class Completions:
         self,
         design: RegressionDesign,
         table: pd.DataFrame,
+        family: str,
         auxiliary: list[str],
         seed: int,
         given: Any,
@@ -37,7 +40,8 @@ class Completions:
         for name in auxiliary:
             if name not in table:
                 raise DataError(f"{name!r} is no column. {columns_hint(table.columns)}")
-        self.design, self.table, self.seed = design, table.copy(), seed
+        self.design, self.table, self.family, self.seed = design, table.copy(), family, seed
+        self.rows = NewRows(design, None, shows_response=True)
         dates = table.select_dtypes(["datetime", "datetimetz", "timedelta"]).columns
         self.auxiliary = {n: read_column(table, n, False, n in dates) for n in auxiliary}
         read = [*self.auxiliary.items()]
@@ -49,10 +53,11 @@ class Completions:
         self.levels = {
             name: pd.factorize(x, sort=True)[1].astype(object) for name, x in others.items()
         }
-        self.values, self._derived = self.encode(self.columns), self.derive(design.values)
+        self.values = self.encode(self.columns)
         self.is_used = ~np.isnan(self.values).all(axis=1)
         self.are_given, self.has_help = given is not None, given is not None or bool(auxiliary)
         self._given = None if given is None else self._read_given(given)
+        self._given_count = len(next(iter(self._given.values()))) if self._given else 0
         for name, values in zip(self.columns, self.values[self.is_used].T, strict=True):
             count = np.count_nonzero(~np.isnan(values))
             if count < min(FEWEST_VALUES, len(values) / 2):
@@ -63,28 +68,27 @@ class Completions:
     @cached_property
     def law(self) -> Law:
         """The law of a row. Dates, and text with many values, enter it by their rank."""
-        counts = np.zeros(len(self.columns), dtype=int)
-        for place, (name, column) in enumerate(self.columns.items()):
+        levels, joined = [0] * len(self._derived), self.join(self.values, self.design.values)
+        for name, column in self.columns.items():
             count = len(self.levels.get(name, ()))
-            if column.dtype == "category" or (column.dtype.kind in "bO" and count <= MOST_WORDS):
-                counts[place] = count
-        levels = self._joined(counts, np.zeros(self._derived.shape[1], dtype=int)).tolist()
-        return Law(self._joined(self.values, self._derived)[self.is_used], levels, self.seed)
-
-    def _joined(self, values: Any, derived: Any) -> Any:
-        """Put the response last, as the law asks: a transformed one is among the derived terms."""
-        pair = [values, derived] if self.design.response.is_code else [derived, values]
-        return np.concatenate(pair, axis=-1)
+            is_word = column.dtype.kind in "bO" and count <= MOST_WORDS
+            levels.append(count if column.dtype == "category" or is_word else 0)
+        return Law(joined[self.is_used], levels + [0] * self.design.response.is_code, self.seed)
 
     @cached_property
     def cells(self) -> Cells:
         """The completions of the table itself."""
-        return self._given or self.draw(self.values, self._derived)
+        return self._given or self.complete(self.count)
+
+    @property
+    def count(self) -> int:
+        """How many completions the fits average."""
+        return self._given_count or default_draws(self.is_used.sum())
 
     @property
     def independent(self) -> int:
-        """How many completions are independent. The later ones reuse their parameters in turn."""
-        return len(next(iter(self._given.values()))) if self._given else len(self.law.members)
+        """How many completions are independent. The later ones come from their chains in turn."""
+        return self._given_count or CHAINS
 
     def encode(self, columns: Columns) -> Array:
         """Lay columns out for the law. One that is not there is all gaps."""
@@ -97,29 +101,45 @@ class Completions:
                 target[:] = columns[name].to_numpy(dtype=float, na_value=np.nan)
         return values
 
-    def derive(self, values: Values) -> Array:
-        """Give the complete terms that the law would not see in the columns, such as products."""
-        design, blocks = self.design, [np.empty((0, len(values[self.design.response])))]
+    @cached_property
+    def _derived(self) -> list[tuple[Term, int]]:
+        """The columns of complete terms that the law would not see otherwise, such as products."""
+        design, found = self.design, []
         for part in sorted(design.parts, key=lambda part: sorted(f.text for f in part)):
-            is_new = len(part) > 1 or any(f.is_code and not f.labels for f in part)
             size = len(design.complete(design.parts[part]))
-            if is_new and design.response not in part and 0 < size <= MOST_DERIVED:
-                blocks.append(product([values[factor].T for factor in part]))
-        return np.vstack(blocks + [values[design.response].T] * design.response.is_code).T
+            if is_curved(part) and design.response not in part and size <= MOST_DERIVED:
+                found += [(part, place) for place in range(size)]
+        return found
 
-    def draw(self, values: Array, derived: Array, count: int | None = None) -> Cells:
-        """Complete some encoded rows. Empty ones go apart, so that they change no other's draws."""
-        count, is_gap = count or default_draws(self.values[self.is_used]), np.isnan(values)
-        cells = [np.empty((count, size)) for size in is_gap.sum(axis=0)]
-        is_own = self._joined(np.ones(len(cells)), np.zeros(derived.shape[1])) > 0
-        joined, share = self._joined(values, derived), is_gap.mean(axis=1)
-        for rows in [(share > 0) & (share < 1), share == 1]:
-            places = [(rows[gaps], np.flatnonzero(gaps[rows])) for gaps in is_gap.T]
-            tables = self.law.completions(joined[rows], count) if rows.any() else iter(())
-            for k, table in enumerate(tables):
-                for own, column, (to, lost) in zip(cells, table.T[is_own], places, strict=True):
-                    own[k, to] = column[lost]
-        return dict(zip(self.columns, cells, strict=True))
+    def join(self, encoded: Array, values: Values) -> Array:
+        """Put the derived terms before some encoded rows, and a transformed response after."""
+        derived = [product([values[f].T for f in part])[place] for part, place in self._derived]
+        response = self.design.response
+        return np.column_stack([*derived, encoded, *[values[response]] * response.is_code])
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Where `join` puts each of the table's columns."""
+        return {name: j for j, name in enumerate(self.columns, len(self._derived))}
+
+    def cells_of(self, joined: Array, tables: Array) -> Cells:
+        """Take what some completed tables have in the gaps."""
+        return {name: tables[:, np.isnan(joined[:, j]), j] for name, j in self.places.items()}
+
+    def draw(self, joined: Array, count: int) -> Cells:
+        """Complete some rows by the mixture. Empty ones sort last, so they change no others."""
+        law, order, each = self.law, np.lexsort(joined.T), math.ceil(count / CHAINS)
+        rows, back = joined[order], order.argsort()
+
+        def by_chain(chain: int) -> Cells:
+            tables = law.draw(rows, law.chains[chain], each, law.stream(chain, 1))
+            return self.cells_of(joined, tables[:, back])
+
+        return interleaved(in_threads(by_chain, range(CHAINS), "Completing the table"), count)
+
+    def complete(self, count: int) -> Cells:
+        """Complete the table itself."""
+        return self.draw(self.join(self.values, self.design.values), count)
 
     def decode(self, name: str, codes: Array) -> Any:
         """Turn one column's cells, of any shape, into its own kind of value."""
@@ -136,10 +156,10 @@ class Completions:
 
     def tables(self, count: int | None) -> Iterator[pd.DataFrame]:
         """Yield copies of the user's table with the gaps filled."""
-        count = count or (self.independent if self._given else 20)
-        if self._given and count > self.independent:
-            raise ValueError(f"Only {self.independent} imputations were given.")
-        cells = self._given or self.draw(self.values, self._derived, count)
+        count = count or self._given_count or 20
+        if self._given and count > self.count:
+            raise ValueError(f"Only {self.count} imputations were given.")
+        cells = self.cells if count <= self.count else self.complete(count)
         for k in range(count):
             table = self.table.copy()
             for name in (name for name in cells if cells[name].size):
@@ -202,3 +222,14 @@ class Completions:
                     )
                 cells[name].append(filled[np.isnan(seen)])
         return {name: np.array(drawn) for name, drawn in cells.items()}
+
+
+def is_curved(part: Term) -> bool:
+    """Say whether a part is a product, or a transform of its columns."""
+    return len(part) > 1 or any(factor.is_code and not factor.labels for factor in part)
+
+
+def interleaved(chains: list[Cells], count: int) -> Cells:
+    """Take a completion from each chain in turn."""
+    stacks = {name: np.stack([each[name] for each in chains], axis=1) for name in chains[0]}
+    return {name: np.concatenate(stack)[:count] for name, stack in stacks.items()}

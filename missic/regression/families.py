@@ -4,6 +4,7 @@ Every candidate has a coefficient for each of the design's columns, and holds th
 """
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..arrays import Array, Mask
 FAMILIES = ["gaussian", "binomial", "poisson"]
 MOST_STEPS = 20
 _BLOCK_ROWS = 1024
+_pairs = cache(np.triu_indices)
 
 
 class Expansion(NamedTuple):
@@ -36,7 +38,7 @@ class LeastSquares:
         average = self.products.mean(axis=0)
         return _inverse(average, masks) @ average[self.target]
 
-    def expand(self, beta: Array, count: int) -> Expansion:
+    def expand(self, beta: Array, count: int, informed: int) -> Expansion:
         """Expand l about some coefficients, on the first ``count`` tables."""
         residual = np.eye(beta.shape[1])[self.target] - beta
         scores = (residual @ self.products[:count]).swapaxes(0, 1)
@@ -48,56 +50,73 @@ class Canonical:
     """A binomial or Poisson response, which each matrix holds unstandardised in row ``target``."""
 
     def __init__(self, shared: Array, varying: Iterable[Array], target: int, family: str) -> None:
-        self.tables, self.target, self.is_binomial = (
-            [shared, *varying],
-            target,
-            family == "binomial",
-        )
+        self.tables, self.target, self.family = [shared, *varying], target, family
         self.count = len(self.tables) - 1
         self.reach = np.max([np.abs(x).max(axis=1, initial=0) for x in self.tables], axis=0)
 
-    def guess(self, masks: Mask) -> Array:
-        """Return zeros for a binomial response, and a weighted fit to the logs of counts."""
-        x = np.hstack(self.tables[:2])
-        counts = np.ones(x.shape[1]) if self.is_binomial else x[self.target] + 0.5
-        return _inverse(x * counts @ x.T, masks) @ (x @ (counts * np.log(counts)))
-
     def start(self, masks: Mask) -> Array:
         """Return coefficients near each candidate's maximum, by climbing on a few tables."""
-        beta = first = self.guess(masks)
-        for count in sorted({1, self.count // 10} - {0}):
+        # The first guess is zeros if binomial, and else a weighted fit to the logs of the counts.
+        x = np.hstack(self.tables[:2])
+        counts = np.ones(x.shape[1]) if self.family == "binomial" else x[self.target] + 0.5
+        beta = first = _inverse(x * counts @ x.T, masks) @ (x @ (counts * np.log(counts)))
+        for count in sorted({1, self.count // 20} - {0, self.count}):
             found = climb(self, masks, beta, count, 0.9)
             beta = np.where(found.has_settled[:, None], found.beta, first)
         return beta
 
-    def expand(self, beta: Array, count: int) -> Expansion:
-        """Expand l about some coefficients, on the first ``count`` tables."""
+    def expand(self, beta: Array, count: int, informed: int) -> Expansion:
+        """Expand l on the first ``count`` tables, and take the information from ``informed``."""
         size = beta.shape[1]
         logliks, scores = np.zeros((len(beta), count + 1)), np.zeros((len(beta), count + 1, size))
-        information, (left, right) = np.zeros((len(beta), size, size)), np.triu_indices(size)
+        information, (left, right) = np.zeros((len(beta), size, size)), _pairs(size)
         upper = np.zeros((len(beta), len(left)))
         for k, table in enumerate(self.tables[: count + 1]):
             for first in range(0, table.shape[1], _BLOCK_ROWS):
-                x, share = table[:, first : first + _BLOCK_ROWS], 1 / count if k else 1.0
-                totals, eta = x @ x[self.target], beta @ x
-                mean = weights = np.exp(np.minimum(eta, 300, out=eta), out=eta)
-                if self.is_binomial:
-                    total = mean + 1
-                    mean /= total
-                    weights, cumulants = mean / total, np.log(total, out=total).sum(axis=1)
-                else:
-                    cumulants = mean.sum(axis=1) + gammaln(x[self.target] + 1).sum()
-                logliks[:, k] += beta @ totals - cumulants
+                x, share = table[:, first : first + _BLOCK_ROWS], 1 / informed if k else 1.0
+                totals, (mean, cumulants) = (
+                    x @ x[self.target],
+                    _cumulants(self.family, beta @ x, x[self.target]),
+                )
+                logliks[:, k] += beta @ totals - cumulants.sum(axis=1)
                 scores[:, k] += totals - mean @ x.T
+                if k > informed:
+                    continue
+                weights = mean * (1 - mean) if self.family == "binomial" else mean
                 # Many candidates can share the products of each pair of columns.
                 if len(beta) > size / 2:
                     upper += share * (weights @ (x[left] * x[right]).T)
                 else:
                     upper += share * (x * weights[:, None] @ x.T)[:, left, right]
         information[:, left, right] = information[:, right, left] = upper
-        return Expansion(
-            logliks[:, :1] + logliks[:, 1:], scores[:, :1] + scores[:, 1:], information
-        )
+        logliks, scores = logliks[:, :1] + logliks[:, 1:], scores[:, :1] + scores[:, 1:]
+        return Expansion(logliks, scores, information)
+
+
+def on_tables(
+    family: str, shared: Array, target: int, varying: Iterable[Array] | None = None
+) -> LeastSquares | Canonical:
+    """Set l up on tables that share some rows. Without ``varying`` ones there is one table."""
+    varying = [shared[:, :0]] if varying is None else varying
+    if family == "gaussian":
+        return LeastSquares(shared, varying, target)
+    return Canonical(shared, varying, target, family)
+
+
+def log_density(family: str, response: Array, eta: Array, variance: float) -> Array:
+    """Give each response's log density at its linear predictor."""
+    if family == "gaussian":
+        return np.asarray(-(np.log(2 * np.pi * variance) + (response - eta) ** 2 / variance) / 2)
+    return response * eta - _cumulants(family, eta, response)[1]
+
+
+def _cumulants(family: str, eta: Array, response: Array) -> tuple[Array, Array]:
+    """Return the means, and what the log density takes from response times ``eta``."""
+    mean = np.exp(np.minimum(eta, 300))
+    if family == "poisson":
+        return mean, mean + gammaln(response + 1)
+    total = mean + 1
+    return np.divide(mean, total, out=mean), np.log(total, out=total)
 
 
 class Maximum(NamedTuple):
@@ -120,8 +139,10 @@ def climb(
     (candidates, size), beta = masks.shape, beta.copy()
     logliks, scores = np.empty((candidates, count)), np.empty((candidates, count, size))
     covariance, is_active = np.empty((candidates, size, size)), np.ones(candidates, dtype=bool)
+    # The information costs most and varies least, so a rough climb takes it from a few tables.
+    informed = min(count, 10) if tolerance > 0.1 else count
     for _ in range(MOST_STEPS):
-        at = family.expand(beta[is_active], count)
+        at = family.expand(beta[is_active], count, informed)
         covariance[is_active] = inverse = _inverse(at.information, masks[is_active])
         slope = at.scores.mean(axis=1, keepdims=True)
         step = (slope @ inverse)[:, 0]

@@ -16,13 +16,13 @@ from ..inputs.formulas import Formula, read_formula
 from ..inputs.tables import read_table
 from ..inputs.values import read_count
 from . import checks
-from .completions import Completions
 from .design import RegressionDesign
 from .exact.engine import Exact
 from .exact.model import Sample
 from .families import FAMILIES
 from .flexible import Flexible, choose_family
 from .pooled import NEEDS_LIKELIHOOD
+from .resampling import Resampled
 from .results import RegressionFit, RegressionSelection
 from .search import Subset, Subsets
 
@@ -238,10 +238,10 @@ class _Request(NamedTuple):
             return Exact(
                 Sample(design, self.covariates == "independent"), outermost[0], self.options
             )
-        source = Completions(
-            design, table, auxiliary, read_count(self.seed, "seed"), self.imputations
+        source = Resampled(
+            design, table, family, auxiliary, read_count(self.seed, "seed"), self.imputations
         )
-        return Flexible(source, family, outermost[0])
+        return Flexible(source, outermost[0])
 
 
 def _walk(engine: Any, subsets: Subsets, criterion: Criterion, bar: Any) -> dict[str, Any]:

@@ -18,7 +18,8 @@ from ..inputs.formulas import Formula
 from ..inputs.tables import read_like
 from ..intervals import Moments, half_width, interval_table
 from .completions import Completions
-from .families import Canonical, LeastSquares, Maximum, climb
+from .families import Maximum, climb, on_tables
+from .law import default_draws
 from .new_rows import NewRows
 from .pooled import Pooled, PooledFit
 
@@ -26,40 +27,52 @@ from .pooled import Pooled, PooledFit
 class Flexible:
     """Fits candidates to the same completed tables."""
 
-    def __init__(self, completions: Completions, family: str, widest: Formula) -> None:
-        self.completions, self.design, self.family = completions, completions.design, family
-        design, rows = self.design, NewRows(self.design, None, shows_response=True)
-        is_complete = np.zeros(len(rows.index), dtype=bool)
+    def __init__(self, completions: Completions, widest: Formula) -> None:
+        self.completions, self.family = completions, completions.family
+        self.design = design = completions.design
+        response = design.values[design.response][:, 0]
+        self.low, self.high = np.nanmin(response), np.nanmax(response)
+        if self.family != "gaussian":
+            self._unstandardise_response()
+        is_complete = np.zeros(len(response), dtype=bool)
         is_complete[design.is_used] = design.observed(range(len(design.names)))
         # A response filled from its own predictors would add only noise, and the law's errors.
-        response = design.values[design.response][:, 0]
         is_kept = completions.is_used if completions.has_help else ~np.isnan(response)
         self.n, is_drawn = int(is_kept.sum()), is_kept & ~is_complete
         self.draws_gaps = bool(is_drawn.any())
-        self._shared = shared = design.matrix[:, is_complete[design.is_used]]
-        varying: Any = [shared[:, :0]]
+        self._shared, varying = design.matrix[:, is_complete[design.is_used]], None
         if self.draws_gaps:
-            varying = completions.matrices(rows, completions.values, completions.cells, is_drawn)
-        self.low, self.high = np.nanmin(response), np.nanmax(response)
-        self.likelihood: LeastSquares | Canonical = (
-            LeastSquares(shared, varying, design.target)
-            if family == "gaussian"
-            else Canonical(self._raw(shared), map(self._raw, varying), design.target, family)
-        )
+            drawn = completions.matrices(
+                completions.rows, completions.values, completions.cells, is_drawn
+            )
+            varying = map(self._checked, drawn) if completions.are_given else drawn
+        self.likelihood = on_tables(self.family, self._shared, design.target, varying)
         # Its rows turn the tables' values of any statistic into terms of the mean's variance.
         groups = completions.independent if self.draws_gaps else 1
         means = np.arange(self.likelihood.count) % groups == np.arange(groups)[:, None]
         means = means / means.sum(axis=1, keepdims=True)
         self.noise = (means - means.mean(axis=0)) / math.sqrt(max(groups * (groups - 1), 1))
+        # Completions can hide a separation of the observed rows, which the complete ones share.
+        every = np.arange(len(design.names))[None] != design.target
+        self._may_separate = self.draws_gaps and self.family != "gaussian"
+        self._may_separate = (
+            self._may_separate and not self._climb_on(self._shared, every).has_settled[0]
+        )
         self.widest = self._fit_batch([widest])[0]
 
-    def _raw(self, matrix: Array) -> Array:
-        """Put the response back on its own scale, in place."""
+    def _unstandardise_response(self) -> None:
+        """Make the design hold counts as they are, and a binomial response as 0 and 1."""
         design, target = self.design, self.design.target
-        matrix[target] = self.events(design.centre[target] + design.unit[target] * matrix[target])
-        if self.completions.are_given:
-            values = np.append(matrix[target], self.events(np.array([self.low, self.high])))
-            choose_family(self.family, f"{design.response.text}, as imputed", values.round(6))
+        design.matrix[target] = self.events(
+            design.centre[target] + design.unit[target] * design.matrix[target]
+        )
+        own = (self.low, self.high - self.low) if self.family == "binomial" else (0, 1)
+        design.centre[target], design.unit[target] = own
+
+    def _checked(self, matrix: Array) -> Array:
+        """Refuse an imputed response that the family cannot give."""
+        values = np.append(matrix[self.design.target], self.events(np.array([self.low, self.high])))
+        choose_family(self.family, f"{self.design.response.text}, as imputed", values.round(6))
         return matrix
 
     def events(self, response: Array) -> Array:
@@ -80,14 +93,17 @@ class Flexible:
             mask[self.design.columns(formula)] = True
         found = self.pool(masks, self.likelihood.start(masks), 0.5 if self.draws_gaps else 1e-4)
         is_sound = found.maximum.has_settled | (self.family == "gaussian")
-        if self.draws_gaps and self.family != "gaussian":
-            # Completions can hide a separation of the observed rows, which the complete ones share.
-            is_clear = self._climb_on(self._shared, masks).has_settled
-            is_sound &= [
-                clear or not self._is_separated(mask)
-                for clear, mask in zip(is_clear, masks, strict=True)
-            ]
-        return [PooledFit(self, f, masks[k], found, k, is_sound[k]) for k, f in enumerate(formulas)]
+        if self._may_separate:
+            for k in np.flatnonzero(is_sound & ~self._climb_on(self._shared, masks).has_settled):
+                is_sound[k] = not self._is_separated(masks[k])
+        sizes = masks.sum(axis=1) + (self.family == "gaussian")
+        scores = (
+            sizes.tolist(),
+            found.logliks.mean(axis=1).tolist(),
+            found.traces.mean(axis=1).tolist(),
+        )
+        each = zip(formulas, masks, found.maximum.beta, *scores, is_sound, strict=True)
+        return [PooledFit(self, *fit) for fit in each]
 
     def _is_separated(self, mask: Mask) -> bool:
         """Say whether many rows are separated, among those that have the columns responsible."""
@@ -95,15 +111,15 @@ class Flexible:
         rows = design.matrix[:, design.observed([*np.flatnonzero(mask), design.target])]
         if not 10 * mask.sum() < rows.shape[1] < self.n:
             return False
-        found = self._climb_on(self._raw(rows), mask[None])
+        found = self._climb_on(rows, mask[None])
         if found.has_settled[0]:
             return False
         is_loose = found.covariance[0].diagonal() > 100
         return bool((is_loose == mask).all()) or self._is_separated(is_loose)
 
     def _climb_on(self, rows: Array, masks: Mask) -> Maximum:
-        seen = Canonical(rows, [rows[:, :0]], self.design.target, self.family)
-        return climb(seen, masks, seen.guess(masks), 1, 0.5)
+        seen = on_tables(self.family, rows, self.design.target)
+        return climb(seen, masks, seen.start(masks), 1, 0.5)
 
     def pool(self, masks: Mask, start: Array, tolerance: float) -> Pooled:
         """Maximise the average log-likelihood, and find how far each table pulls from there."""
@@ -200,7 +216,7 @@ class _DrawnRows(NewRows):
         columns |= {name: x for each in self.sources.values() for name, x in each.items()}
         encoded = source.encode(columns)
         encoded[~self.is_gappy] = 0.0
-        cells = source.draw(encoded, source.derive(self.values))
+        cells = source.draw(source.join(encoded, self.values), default_draws(source.is_used.sum()))
         return np.array([*source.matrices(self, encoded, cells, self.is_gappy)])
 
     @cached_property

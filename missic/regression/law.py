@@ -5,21 +5,25 @@ it, and each number is a linear regression on the categories and on the numbers 
 data decide, number by number, how far the classes' regressions may differ.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
+from itertools import cycle
+from typing import TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.random import Generator
 from scipy.special import gammaln
-from tqdm import tqdm
 
-from ..arrays import Array, Indices
+from ..arrays import Array, Indices, Mask
 from .law_kernels import Member, add_products, draw_odds, draw_rows, draw_slopes, factorise
 from .law_values import Support
+from .threads import in_threads
 
 MOST_CLASSES, ROWS_PER_FEATURE = 12, 6
-# A chain's steps once it has classes, and the sweeps of a row that lacks several categories.
-STEPS, SWEEPS = 16, 4
+# Once a chain has classes, it takes some steps to settle, and then keeps a member from each.
+CHAINS, STEPS, KEPT = 10, 12, 5
+# For a row that lacks several categories.
+SWEEPS = 4
 # The priors on offer, as imaginary rows that follow the regression of all classes together.
 # They run from "each class has its own" to "all share one".
 INTERCEPT_ROWS = np.array([0.1, 0.5, 1.0, 1000.0])
@@ -28,15 +32,21 @@ SLOPE_ROWS = np.array([0.5, 5.0, 100.0, 1000.0])
 VARIANCE_ROWS, VARIANCE_SHARES = np.reshape([[2.0, 20.0], [0.2, 0.6]], (2, 2, 1, 1, 1))
 # Without these, tied values or collinear columns would have no variance left.
 RIDGE, VARIANCE_FLOOR = 0.3, 0.002
+Step = TypeVar("Step")
 
 
-def default_draws(values: Array) -> int:
+def default_draws(rows: int) -> int:
     """How many completions to average: more where they are cheap."""
-    return 20 * int(np.clip(10_000 // len(values), 1, 5))
+    return 20 * int(np.clip(10_000 // rows, 1, 5))
+
+
+def last_of(steps: list[Step], count: int) -> list[Step]:
+    """List a chain's last steps, with the two that lie furthest apart first."""
+    return [steps[-count], *steps[:-count:-1]]
 
 
 class Law:
-    """Draws of the mixture's parameters, each the end of its own Gibbs sampler.
+    """Draws of the mixture's parameters, from the last steps of independent Gibbs samplers.
 
     Parameters
     ----------
@@ -46,65 +56,86 @@ class Law:
         For each column, 0 if it is a number, else how many levels its codes stand for.
     seed
         Fixes the result, whatever the order of the rows and the number of threads.
-    members
+    chains
         How many samplers to run.
     """
 
-    def __init__(self, values: Array, levels: Sequence[int], seed: int = 0, members: int = 20):
+    def __init__(self, values: Array, levels: Sequence[int], seed: int = 0, chains: int = CHAINS):
         values = values[np.lexsort(values.T)]
         self._supports = list(map(Support, values.T, levels))
         counts = np.array([support.levels for support in self._supports])
         self._columns = np.argsort(counts == 0, kind="stable")
         self._starts, self._seed = np.cumsum([1, *counts[counts > 0]]), seed
-        run, rows = Parallel(-1, require="sharedmem", return_as="generator"), self._encode(values)
-        chains = run(delayed(self._run_chain)(rows, index) for index in range(members))
-        self.members = list(tqdm(chains, "Fitting the law", members, leave=False, delay=2))
+        run = partial(self._run_chain, self._encode(values))
+        self.chains = in_threads(run, range(chains), "Fitting the law")
 
-    def completions(self, values: Array, count: int) -> Iterator[Array]:
-        """Yield ``count`` completions of any rows. Number i is by member i mod ``members``."""
-        order = np.lexsort(values.T)
-        encoded = self._encode(values[order])
-        for index in tqdm(range(count), "Completing the table", leave=False, delay=2):
-            rng, member = np.random.default_rng([self._seed, 1, index]), index % len(self.members)
-            rows, gaps, table = self._guess(encoded, rng), np.isnan(encoded), values.copy()
-            draw_rows(rows, gaps, self._starts, self.members[member], SWEEPS, rng)
-            rows[:, : len(self._starts) - 1] -= self._starts[:-1]
-            for j, drawn, lost in zip(self._columns, rows.T, gaps.T, strict=True):
-                table[order[lost], j] = self._supports[j].decode(drawn[lost])
-            yield table
+    def stream(self, chain: int, use: int) -> Generator:
+        """Give a chain the random numbers for one use."""
+        return np.random.default_rng([self._seed, chain, use])
+
+    def draw(self, values: Array, members: list[Member], count: int, rng: Generator) -> Array:
+        """Complete any rows ``count`` times, by some members in turn."""
+        places = np.flatnonzero(np.isnan(values).any(axis=1))
+        # With a stream for each task, later rows change no earlier one's draws.
+        first, *streams = rng.spawn(1 + count)
+        rows, gaps = self._lay_out(self._encode(values[places]), first)
+        drawn, tables = np.empty((count, *rows.shape)), np.tile(values, (count, 1, 1))
+        for table, stream, member in zip(drawn, streams, cycle(members)):
+            draw_rows(rows, gaps, self._starts, member, SWEEPS, stream)
+            table[:] = rows
+        drawn[..., : len(self._starts) - 1] -= self._starts[:-1]
+        for place, (j, lost) in enumerate(zip(self._columns, gaps.T, strict=True)):
+            tables[:, places[lost], j] = self._supports[j].decode(drawn[:, lost, place])
+        return tables
+
+    def step(self, table: Array, member: Member, rng: Generator) -> Member:
+        """Draw the member that follows one, given a completed table."""
+        rows, gaps = self._lay_out(self._encode(table), rng)
+        classes = draw_rows(rows, gaps, self._starts, member, 1, rng)[0]
+        return _draw_member(rows, classes, self._starts, member.odds.copy(), rng)
+
+    def response_density(self, tables: Array, member: Member, rng: Generator) -> Array:
+        """Give the log density of each row's last value, given its other known ones."""
+        rows, gaps = self._lay_out(self._encode(np.concatenate(tables)), rng)
+        joint = draw_rows(rows, gaps, self._starts, member, 1, rng)[1]
+        gaps[:, self._columns.argmax()] = True
+        rest = draw_rows(rows, gaps, self._starts, member, 1, rng)[1]
+        stretch = self._supports[-1].log_stretch(tables[..., -1])
+        return np.asarray((joint - rest).reshape(len(tables), -1) + stretch)
 
     def _encode(self, values: Array) -> Array:
         return np.column_stack([self._supports[j].encode(values[:, j]) for j in self._columns])
 
-    def _guess(self, encoded: Array, rng: Generator) -> Array:
-        """Lay rows out for the kernels, with a random one of its column's values in each gap."""
-        rows = encoded.copy()
-        for j, column, lost in zip(self._columns, rows.T, np.isnan(rows.T), strict=True):
-            column[lost] = rng.choice(self._supports[j].encoded, lost.sum())
+    def _lay_out(self, encoded: Array, rng: Generator) -> tuple[Array, Mask]:
+        """Give the kernels' rows, with a random one of its column's values in each gap."""
+        rows, gaps, places = encoded.copy(), np.isnan(encoded), rng.random(encoded.shape)
+        for j, column, lost, place in zip(self._columns, rows.T, gaps.T, places.T, strict=True):
+            seen = self._supports[j].encoded
+            column[lost] = seen[(place[lost] * len(seen)).astype(int)]
         rows[:, : len(self._starts) - 1] += self._starts[:-1]
-        return rows
+        return rows, gaps
 
-    def _run_chain(self, encoded: Array, index: int) -> Member:
-        rng, starts = np.random.default_rng([self._seed, 0, index]), self._starts
-        encoded = encoded[rng.permutation(len(encoded))]
-        rows, gaps = self._guess(encoded, rng), np.isnan(encoded)
+    def _run_chain(self, encoded: Array, chain: int) -> list[Member]:
+        rng, starts, members = self.stream(chain, 0), self._starts, []
+        rows, gaps = self._lay_out(encoded[rng.permutation(len(encoded))], rng)
         width = rows.shape[1] + starts[-1] - 2 * (len(starts) - 1)
         most = min(len(rows) / (ROWS_PER_FEATURE * width), MOST_CLASSES)
         size = 1 + int(most * rng.uniform(0.5, 1))
         classes, odds = np.zeros(len(rows), np.int64), np.ones((starts[-1] + 1, starts[-1]))
         member = _draw_member(rows, classes, starts, odds, rng)
         # One class comes first, for longer if a column is sparse: its guesses are slow to fade.
-        for step in range(-int(2.5 / max(1 - gaps.mean(axis=0).max(), 0.04)), STEPS + 1):
+        for step in range(-int(2.5 / max(1 - gaps.mean(axis=0).max(), 0.04)), STEPS + KEPT):
             # Early steps only find the way, so a long table shows them a growing share of its rows.
-            used = slice(max(2000, int(len(rows) * 0.75 ** (STEPS - 1 - step))))
-            classes = draw_rows(rows[used], gaps[used], starts, member, 1, rng)
+            used = slice(max(2000, int(len(rows) * 0.75 ** (STEPS - step))))
+            classes = draw_rows(rows[used], gaps[used], starts, member, 1, rng)[0]
+            odds = member.odds
             if step == 0:
                 apart = rows[used, None] - rng.choice(rows[used], size, replace=False)
                 apart[..., : len(starts) - 1] = apart[..., : len(starts) - 1] != 0
-                classes = (apart**2).sum(axis=2).argmin(axis=1)
-                odds = np.pad(odds, [(0, size - 1), (0, 0)], "edge")
-            member = _draw_member(rows[used], classes, starts, odds, rng)
-        return member
+                classes = np.einsum("ikj,ikj->ik", apart, apart).argmin(axis=1)
+                odds = odds[np.minimum(np.arange(starts[-1] + size), starts[-1])]
+            members.append(member := _draw_member(rows[used], classes, starts, odds.copy(), rng))
+        return last_of(members, KEPT)
 
 
 def _draw_member(

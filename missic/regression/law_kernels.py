@@ -6,7 +6,7 @@ feature index of each of its levels, then its numbers. The class is the last axi
 so that the innermost loops run on vector instructions.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -15,6 +15,8 @@ from ..arrays import Array, Indices, Mask, inlined, kernel
 
 # Shapes of the gamma priors on the odds. The smaller one lets a class hold a single level.
 PAIR_PRIOR, CLASS_PRIOR = 2.0, 1.0
+
+U: Any = np.uint64
 
 
 class Member(NamedTuple):
@@ -54,119 +56,154 @@ def _draw_normal(roots: Array, k: int, last: int, out: Array, rng: Generator) ->
 
 
 @inlined
-def _choose(scores: Array, count: int, rng: Generator) -> int:
-    """Draw one of the first ``count`` positions, given the logs of their weights."""
-    top, total = scores[:count].max(), 0.0
+def _choose(logs: Array, factors: Array, count: int, rng: Generator) -> tuple[int, float]:
+    """Draw a position with the weights ``factors * exp(logs)``, and give the log of their sum."""
+    top, total, position = -np.inf, 0.0, 0
     for i in range(count):
-        scores[i] = total = total + np.exp(scores[i] - top)
-    target, position = total * rng.random(), 0
-    while position < count - 1 and scores[position] < target:
-        position += 1
-    return position
+        top = max(top, logs[i])
+    for i in range(count):
+        logs[i] = total = total + factors[i] * np.exp(logs[i] - top)
+    target = total * rng.random()
+    for i in range(count - 1):
+        position += logs[i] < target
+    return position, top + np.log(total)
 
 
 @inlined
 def _weigh_levels(row: Array, starts: Indices, odds: Array, weights: Array, chances: Array) -> None:
-    """Find each class's chance of the row's levels."""
-    weights[:], chances[:] = 1.0, 1.0
+    """Multiply in each class's chance of the row's levels."""
+    weights[:] = 1.0
     for j in range(len(starts) - 1):
         own = int(row[j])
         for k in range(len(chances)):
             total = 0.0
-            for level in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
-                total += weights[level] * odds[len(weights) + k, level]
+            for level in range(U(starts[j]), U(starts[j + 1])):
+                total += weights[level] * odds[U(len(weights) + k), level]
             chances[k] *= weights[own] * odds[len(weights) + k, own] / total
         for level in range(len(weights)):
             weights[level] *= odds[own, level]
 
 
 @inlined
-def _factorise_gaps(
-    row: Array, absent: Indices, lost: int, member: Member, residuals: Array, block: Array
-) -> None:
-    """Factorise the sum of squared residuals, a quadratic form in the missing numbers and 1."""
-    numbers, size = len(member.precision), len(member.heights)
-    whitener, categories = member.whitener, len(row) - numbers
-    for i in range(numbers * size):
-        residuals[i] = whitener[0, i]
-    for j in range(len(row)):
-        feature = int(row[j]) if j < categories else len(whitener) - len(row) + j
-        value = 1.0 if j < categories else row[j]
-        for i in range(max(j - categories, 0) * size, numbers * size if value else 0):
-            residuals[np.uint64(i)] += value * whitener[feature, np.uint64(i)]
-    for a in range(lost + 1):
-        feature = len(whitener) - numbers + absent[a]
-        for k in range(size):
-            block[lost, a, k] = 0.0
-        for i in range(absent[a] if a < lost else 0, numbers):
-            for k in range(size):
-                at = np.uint64(i * size + k)
-                block[lost, a, k] += residuals[at] * (
-                    whitener[feature, at] if a < lost else residuals[at]
-                )
-        for b in range(a + 1 if a < lost else 0):
-            for k in range(size):
-                block[a, b, k] = member.precision[absent[a], absent[b], k]
-    factorise(block, lost + 1)
+def _find_residuals(rows: Array, r: int, categories: int, whitener: Array, out: Array) -> None:
+    """Find row r's standard residuals, by number and class."""
+    numbers = rows.shape[1] - categories
+    for i in range(len(out)):
+        out[i] = whitener[0, i]
+    for j in range(categories):
+        level = U(rows[r, j])
+        for i in range(len(out)):
+            out[i] += whitener[level, i]
+    for j in range(numbers):
+        value, feature = rows[r, categories + j], U(len(whitener) - numbers + j)
+        for i in range(U(j * (len(out) // numbers)), U(len(out))):
+            out[i] += value * whitener[feature, i]
+
+
+@inlined
+def _integrate_gaps(
+    residuals: Array, absent: Indices, lost: int, k: int, member: Member, block: Array
+) -> tuple[float, float]:
+    """Factorise class k's squared residuals, a quadratic form in the missing numbers and 1.
+
+    Return their least sum, and the volume that the missing numbers span.
+    """
+    heights, whitener, precision, _ = member
+    size, numbers, squares, volume = len(heights), len(precision), 0.0, 1.0
+    for i in range(numbers):
+        squares += residuals[U(i * size + k)] ** 2
+    for a in range(lost):
+        feature, pull = U(len(whitener) - numbers + absent[a]), 0.0
+        for i in range(absent[a], numbers):
+            pull += residuals[U(i * size + k)] * whitener[feature, U(i * size + k)]
+        for b in range(a + 1):
+            entry = precision[U(absent[a]), U(absent[b]), k]
+            for c in range(b):
+                entry -= block[a, c, k] * block[b, c, k]
+            block[a, b, k] = entry / block[b, b, k] if b < a else np.sqrt(max(entry, 1e-12))
+        for b in range(a):
+            pull -= block[a, b, k] * block[lost, b, k]
+        block[lost, a, k] = pull = pull / block[a, a, k]
+        squares, volume = squares - pull * pull, volume / block[a, a, k]
+    return squares, volume
 
 
 @kernel
 def draw_rows(
     rows: Array, gaps: Mask, starts: Indices, member: Member, sweeps: int, rng: Generator
-) -> Indices:
-    """Redraw the gaps in place, and return each row's class.
+) -> tuple[Indices, Array]:
+    """Redraw the gaps in place. Return each row's class, and the log density of what it shows.
 
     The class and one missing category are drawn together, with the missing numbers integrated
     out, which is exact. A row that lacks several categories visits each ``sweeps`` times.
     """
     categories, numbers, size = len(starts) - 1, len(member.precision), len(member.heights)
     block, drawn = np.empty((numbers + 1, numbers + 1, size)), np.empty(numbers + 1)
-    scores, weights, chances = np.empty(starts[-1] * size), np.empty(starts[-1]), np.empty(size)
+    logs, factors, weights = (
+        np.empty(starts[-1] * size),
+        np.empty(starts[-1] * size),
+        np.empty(starts[-1]),
+    )
     absent, unknown = np.zeros(numbers + 1, np.int64), np.zeros(categories + 1, np.int64)
-    residuals, classes = np.empty(numbers * size), np.zeros(len(rows), np.int64)
-    for index, row in enumerate(rows):
+    residuals, classes, densities = (
+        np.empty(numbers * size),
+        np.zeros(len(rows), np.int64),
+        np.empty(len(rows)),
+    )
+    for r in range(len(rows)):
         lost = unseen = chosen = 0
-        for j in range(len(row)):
-            if gaps[index, j] and j < categories:
+        for j in range(rows.shape[1]):
+            if gaps[r, j] and j < categories:
                 unknown[unseen], unseen = j, unseen + 1
-            elif gaps[index, j]:
-                absent[lost], lost, row[j] = j - categories, lost + 1, 0.0
+            elif gaps[r, j]:
+                absent[lost], lost, rows[r, j] = j - categories, lost + 1, 0.0
         for visit in range(unseen * sweeps if unseen > 1 else 1):
             free = unknown[visit % max(unseen, 1)]
             options = starts[free + 1] - starts[free] if unseen else 1
             for option in range(options):
                 if unseen:
-                    row[free] = starts[free] + option
-                _weigh_levels(row, starts, member.odds, weights, chances)
-                _factorise_gaps(row, absent, lost, member, residuals, block)
+                    rows[r, free] = starts[free] + option
+                _find_residuals(rows, r, categories, member.whitener, residuals)
                 for k in range(size):
-                    for a in range(lost):
-                        chances[k] /= block[a, a, k]
-                    height = member.heights[k] - block[lost, lost, k] ** 2 / 2
-                    scores[option * size + k] = height + np.log(chances[k])
-            chosen = _choose(scores, options * size, rng)
+                    at = U(option * size + k)
+                    squares, factors[at] = _integrate_gaps(
+                        residuals, absent, lost, k, member, block
+                    )
+                    logs[at] = member.heights[k] - squares / 2
+                if categories:
+                    _weigh_levels(
+                        rows[r],
+                        starts,
+                        member.odds,
+                        weights,
+                        factors[option * size : (option + 1) * size],
+                    )
+            chosen, densities[r] = _choose(logs, factors, options * size, rng)
             if unseen:
-                row[free] = starts[free] + chosen // size
+                rows[r, free] = starts[free] + chosen // size
+        classes[r], drawn[lost] = chosen % size, 1.0
         if unseen and lost:
-            _factorise_gaps(row, absent, lost, member, residuals, block)
-        classes[index], drawn[lost] = chosen % size, 1.0
-        _draw_normal(block, classes[index], lost, drawn, rng)
+            _find_residuals(rows, r, categories, member.whitener, residuals)
+            _integrate_gaps(residuals, absent, lost, classes[r], member, block)
+        _draw_normal(block, classes[r], lost, drawn, rng)
         for a in range(lost):
-            row[categories + absent[a]] = drawn[a]
-    return classes
+            rows[r, categories + absent[a]] = drawn[a]
+    return classes, densities
 
 
 @kernel
 def add_products(rows: Array, classes: Indices, categories: int, sums: Array) -> None:
     """Add each row's products of features to its class's lower triangle."""
-    where, what = np.zeros(rows.shape[1] + 1, np.int64), np.ones(rows.shape[1] + 1)
-    for index, row in enumerate(rows):
-        for j, value in enumerate(row):
-            where[j + 1] = int(value) if j < categories else len(sums) - len(row) + j
-            what[j + 1] = 1.0 if j < categories else value
+    where, what = np.zeros(rows.shape[1] + 1, np.uint64), np.ones(rows.shape[1] + 1)
+    for r in range(len(rows)):
+        for j in range(rows.shape[1]):
+            where[j + 1] = rows[r, j] if j < categories else len(sums) - rows.shape[1] + j
+            what[j + 1] = 1.0 if j < categories else rows[r, j]
+        k = U(classes[r])
         for a in range(len(where)):
+            feature, value = where[a], what[a]
             for b in range(a + 1):
-                sums[where[a], where[b], classes[index]] += what[a] * what[b]
+                sums[feature, where[b], k] += value * what[b]
 
 
 @kernel

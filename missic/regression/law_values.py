@@ -52,8 +52,18 @@ class Support:
         values = values.clip(self.low, self.high)
         if self.is_whole:
             values = values.round().clip(np.ceil(self.low), np.floor(self.high))
+        if not self.is_atom.any():
+            return values
         nearest = self._nearest(values)
         return np.where(self.is_atom[nearest], self.values[nearest], values)
+
+    def log_stretch(self, column: Array) -> Array | float:
+        """Give what turns the kernels' log density of a score into that of the value."""
+        if self.levels:
+            return 0.0
+        # The slope is infinite at the origin.
+        bend = (self.power - 1) * np.log(np.maximum(np.abs(column - self.origin) / self.unit, 1e-3))
+        return np.asarray(bend - np.log(self.unit * self.spread * (2 * np.pi) ** 0.5))
 
     def _nearest(self, values: Array) -> Indices:
         return np.searchsorted((self.values[1:] + self.values[:-1]) / 2, values)

@@ -44,14 +44,20 @@ class PooledFit(RegressionFit):
     """``loglik`` is G, the maximum of the log-likelihood averaged over the completed tables."""
 
     def __init__(
-        self, engine: Any, formula: Formula, mask: Mask, found: Pooled, k: int, is_sound: bool
+        self,
+        engine: Any,
+        formula: Formula,
+        mask: Mask,
+        start: Array,
+        size: int,
+        loglik: float,
+        lost: float,
+        is_sound: bool,
     ) -> None:
         self.engine, self.formula, self.title, self._mask = engine, formula, str(formula), mask
-        self._is_normal, self._start = engine.family == "gaussian", found.maximum.beta[k]
+        self._is_normal, self._start = engine.family == "gaussian", start
         self.n, self.n_obs = max(engine.n, engine.design.n), engine.design.n_obs
-        self.n_params = int(mask.sum()) + self._is_normal
-        self.loglik = float(found.logliks[k].mean())
-        self.trace = self.n_params + float(found.traces[k].mean())
+        self.n_params, self.loglik, self.trace = size, loglik, size + lost
         self.problem = None if is_sound else SEPARATED
 
     def __getattr__(self, name: str) -> Any:
@@ -135,7 +141,10 @@ class PooledFit(RegressionFit):
         if not self.engine.draws_gaps:
             return float(spare) if self._is_normal else np.inf
         observed = spare * (spare + 1) / (spare + 3) * (1 - lost)
-        return np.asarray(1 / (1 / observed + lost**2 / (len(self.engine.noise) - 1)))
+        # Tables from one chain are alike, the more so as more is lost, and count for less.
+        count, chains = self.engine.likelihood.count, len(self.engine.noise)
+        tables = count / (1 + (count / chains - 1) * lost**2)
+        return np.asarray(1 / (1 / observed + lost**2 / (tables - 1)))
 
     def moments(self, rows: Any, is_new: bool = True) -> Moments:
         design, found, family = self.engine.design, self._standardised, self.engine.family

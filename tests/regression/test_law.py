@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit, softmax
 from scipy.stats import multivariate_normal
 
-from missic.regression import law
+from missic.regression import threads
 from missic.regression.law import Law, default_draws
 from missic.regression.law_kernels import Member, draw_odds, draw_rows
 
@@ -16,7 +16,8 @@ LEVELS = [3, 0, 0, 0, 0, 0, 0]
 
 
 def draw(law, values, count):
-    return np.stack(list(law.completions(values, count)))
+    chains, each = enumerate(law.chains), -(-count // len(law.chains))
+    return np.vstack([law.draw(values, chain, each, law.stream(k, 1)) for k, chain in chains])
 
 
 def hide(values, driver, rng):
@@ -56,7 +57,7 @@ def test_a_row_is_drawn_from_its_exact_conditional_law():
     member = Member(heights, whitener.T.reshape(9, 6), precision.T.copy(), odds)
     rows = np.tile([1, 5, 0, 0.4, 0], (count, 1))
     gaps = np.tile([True, False, True, False, True], (count, 1))
-    classes = draw_rows(rows, gaps, starts, member, 1, rng)
+    classes, densities = draw_rows(rows, gaps, starts, member, 1, rng)
 
     weights, means, covariances = [], [], []
     for k, level in product(range(2), range(1, 4)):
@@ -71,6 +72,8 @@ def test_a_row_is_drawn_from_its_exact_conditional_law():
         covariances.append((sigma - np.outer(sigma[1], sigma[1]) / sigma[1, 1])[::2, ::2])
     cells = (3 * classes + rows[:, 0] - 1).astype(int)
     assert np.bincount(cells) / count == pytest.approx(weights / np.sum(weights), abs=0.01)
+    # The kernel leaves out the constant of the one number that is seen.
+    assert densities == pytest.approx(np.log(np.sum(weights) * (2 * np.pi) ** 0.5))
     commonest = np.argmax(weights)
     drawn = rows[cells == commonest][:, [2, 4]]
     assert drawn.mean(axis=0) == pytest.approx(means[commonest], abs=0.03)
@@ -100,10 +103,10 @@ def test_draws_are_possible_values_and_keep_what_was_observed(mixed, fitted):
 
 
 def test_draws_survive_reordering_one_thread_and_pickling(mixed, fitted, monkeypatch):
-    order, parallel = np.random.default_rng(3).permutation(len(mixed)), law.Parallel
-    monkeypatch.setattr(law, "Parallel", lambda _, **options: parallel(1, **options))
+    order = np.random.default_rng(3).permutation(len(mixed))
+    monkeypatch.setattr(threads, "cpu_count", lambda: 1)
     other = pickle.loads(pickle.dumps(Law(mixed[order], LEVELS, 0, 4)))
-    np.testing.assert_array_equal(draw(other, mixed[order], 5), draw(fitted, mixed, 5)[:, order])
+    np.testing.assert_array_equal(draw(other, mixed, 5), draw(fitted, mixed, 5))
     assert (draw(Law(mixed, LEVELS, 1, 4), mixed, 1) != draw(fitted, mixed, 1)).any()
 
 
@@ -156,7 +159,7 @@ def test_many_levels_and_copied_or_constant_columns():
 
 
 def test_long_tables_get_fewer_draws():
-    assert [default_draws(np.empty((n, 1))) for n in (10, 5000, 10**6)] == [100, 40, 20]
+    assert [default_draws(n) for n in (10, 5000, 10**6)] == [100, 40, 20]
 
 
 def test_a_spike_at_zero_keeps_its_share():
@@ -172,3 +175,11 @@ def test_a_response_seen_in_a_tenth_of_the_rows_keeps_its_slope():
     values = np.c_[x, np.where(np.arange(1000) < 100, x + noise / 2, np.nan)]
     tables = draw(Law(values, [0, 0]), values, 20)
     assert slopes(tables) == pytest.approx(slopes([values[:100]]), abs=0.06)
+
+
+def test_the_responses_density_integrates_to_one(mixed):
+    values = mixed[:, [0, 6, 3]]
+    fitted, grid = Law(values, [3, 0, 0], 0, 1), np.linspace(-50, 3000, 300_001)
+    rows = np.c_[np.ones(len(grid)), np.full(len(grid), 0.3), grid]
+    logs = fitted.response_density(rows[None], fitted.chains[0][0], fitted.stream(0, 1))
+    assert np.trapezoid(np.exp(logs[0]), grid) == pytest.approx(1, abs=0.02)

@@ -1,0 +1,126 @@
+"""Giving the formula's own regression a place in the law.
+
+The mixture follows a curve by straight pieces, which blurs it. A second law keeps the mixture's
+covariates, and takes the response from the regression on all the candidates' terms. Its sampler
+lets each row choose between its last completion and fresh ones from the mixture.
+"""
+
+import math
+
+import numpy as np
+
+from ..arrays import Array
+from .completions import Cells, Completions, interleaved, is_curved
+from .dependence import independent
+from .families import climb, log_density, on_tables
+from .law import CHAINS, last_of
+from .threads import in_threads
+
+# Each round draws proposals and updates the mixture. Each of its turns updates the regression.
+FEWEST_ROUNDS, TURNS = 8, 2
+# How far the formula's log-likelihood may trail the mixture's, by the noise of their draws.
+BENEFIT_OF_DOUBT = 5.0
+# Chains share each call to formulaic, as far as memory allows.
+_ROWS_AT_ONCE = 200_000
+
+
+class Resampled(Completions):
+    """Completions under the second law, wherever it fits no worse than the mixture."""
+
+    def complete(self, count: int) -> Cells:
+        design, each = self.design, math.ceil(count / CHAINS)
+        parts = [part for part in design.parts if {*part} & {*design.incomplete}]
+        # The mixture already holds straight lines in its own columns.
+        is_needed = any(is_curved(part) or self.family == "poisson" for part in parts)
+        if not is_needed or design.n_obs <= 2 * len(design.names):
+            return super().complete(count)
+        joined = self.join(self.values, design.values)
+        found: list[Cells] = []
+        # The first chain goes alone, and decides.
+        size, least = max(_ROWS_AT_ONCE // len(joined), 1), -BENEFIT_OF_DOUBT
+        for group in np.split(np.arange(CHAINS), range(1, CHAINS, size)):
+            chains = [_Chain(self, joined, number) for number in group]
+            for _ in range(max(FEWEST_ROUNDS, 3 + math.ceil(each / TURNS))):
+                self._run_round(joined, chains)
+            if not all(np.mean(last_of(chain.leads, 6)) > least for chain in chains):
+                return super().complete(count)
+            kept = [np.array(last_of(chain.kept, each))[:, chain.back] for chain in chains]
+            found, least = found + [self.cells_of(joined, tables) for tables in kept], -np.inf
+        return interleaved(found, count)
+
+    def _run_round(self, joined: Array, chains: list["_Chain"]) -> None:
+        proposals = in_threads(_Chain.propose, chains, "Proposing")
+        cells = self.cells_of(joined, np.vstack(proposals)[:, chains[0].back])
+        matrices = self.matrices(self.rows, self.values, cells, np.ones(len(joined), bool))
+        own = np.split(np.array([*matrices]), len(chains))
+        in_threads(lambda k: chains[k].choose(proposals[k], own[k]), range(len(chains)), "Choosing")
+
+
+class _Chain:
+    """A Gibbs sampler under the second law, on the rows in sorted order.
+
+    Attributes
+    ----------
+    kept, leads : list
+        Each turn's completed table, and the formula's lead in log-likelihood on it.
+    back : array
+        Restores the rows' own order.
+    """
+
+    def __init__(self, source: Completions, joined: Array, number: int) -> None:
+        self.design, self.law, self.family = source.design, source.law, source.family
+        self.member, self.rng = self.law.chains[number][0], self.law.stream(number, 2)
+        # Empty rows sort last, and only the first n take part.
+        order, self.n = np.lexsort(joined.T), np.count_nonzero(source.is_used)
+        self.rows, self.used, self.back = joined[order], order[: self.n], order.argsort()
+        # Added to the rows, this makes the two laws' densities comparable. It spreads each count
+        # over its unit, and hides the columns that would give a transformed response away.
+        self.veil, response = np.zeros(joined.shape), self.design.response
+        self.veil[: self.n, -1] = (self.rng.random(self.n) - 0.5) * (self.family == "poisson")
+        read = {name for term in self.design.terms for factor in term for name in factor.names}
+        hidden = {*response.names} & {*source.places} - read if response.is_code else ()
+        self.veil[:, [source.places[name] for name in hidden]] = np.nan
+        self.kept = [*self.law.draw(self.rows + self.veil, [self.member], 1, self.rng)]
+        self.leads: list[float] = []
+
+    def propose(self) -> Array:
+        """Return the last completed table, then fresh ones: more where they are cheap."""
+        count = int(np.clip(10_000 // self.n, 3, 25))
+        fresh = self.law.draw(self.rows + self.veil, [self.member], count, self.rng)
+        return np.where(np.isnan(self.rows), [self.kept[-1], *fresh], self.rows)
+
+    def choose(self, tables: Array, matrices: Array) -> None:
+        """Let each row pick among the tables, whose design ``matrices`` are given."""
+        design, n, matrices = self.design, self.n, matrices[..., self.used]
+        centre, unit = design.centre[design.target], design.unit[design.target]
+        if design.response.is_code:
+            tables[:, :n, -1] = centre + unit * matrices[:, design.target]
+        mixture = self.law.response_density((tables + self.veil)[:, :n], self.member, self.rng)
+        mixture += np.log(unit) * (self.family == "gaussian")
+        picks = np.zeros(len(self.rows), np.int64)
+        for turn in range(TURNS):
+            ratios = self._regress(matrices[picks[:n], :, np.arange(n)].T, matrices) - mixture
+            picks[:n] = (ratios + self.rng.gumbel(size=ratios.shape)).argmax(axis=0)
+            picks[n:] = 1 + turn
+            self.kept.append(tables[picks, np.arange(len(picks))])
+            self.leads.append(ratios[picks[:n], np.arange(n)].sum())
+        shown = (self.kept[-1] + np.nan_to_num(self.veil))[:n]
+        self.member = self.law.step(shown, self.member, self.rng)
+
+    def _regress(self, table: Array, matrices: Array) -> Array:
+        """Draw the regression from its posterior on one table, and give its log densities."""
+        target, mask = self.design.target, np.zeros((1, len(table)), bool)
+        others = np.delete(np.arange(len(table)), [target, *self.design.aliases])
+        mask[0, others[independent(table[others])]] = True
+        likelihood = on_tables(self.family, table, target)
+        found = climb(likelihood, mask, likelihood.start(mask), 1, 0.1)
+        variance = 1.0
+        if self.family == "gaussian":
+            variance = -2 * found.logliks[0, 0] / self.rng.chisquare(self.n - mask.sum())
+        if not (found.has_settled[0] and variance > 0):
+            return np.full(matrices[:, target].shape, -np.inf)
+        # The symmetric root does not depend on the signs that LAPACK gives the axes.
+        sizes, axes = np.linalg.eigh(variance * found.covariance[0])
+        noise = (axes * np.sqrt(np.abs(sizes))) @ axes.T @ self.rng.standard_normal(len(table))
+        eta = (found.beta[0] + noise * mask[0]) @ matrices
+        return log_density(self.family, matrices[:, target], eta, variance)

@@ -1,0 +1,64 @@
+"""The law that takes the response from the formula, and the choice between it and the mixture."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy.optimize import minimize
+from scipy.stats import norm
+
+import missic
+from benchmarks.designs import hide
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def test_a_square_agrees_with_the_exact_likelihood():
+    rng = np.random.default_rng(0)
+    x, e = rng.normal(size=(2, 600))
+    y, gappy = x + x**2 + e / 3, missic.drop_share(x, 0.4, seed=rng)
+    seen, grid = ~np.isnan(gappy), np.linspace(-6, 6, 601)
+
+    def minus_loglik(theta):
+        def joint(x, y):
+            given = norm.pdf(y, np.polyval(theta[2::-1], x), theta[3] ** 0.5)
+            return given * norm.pdf(x, *theta[4:])
+
+        lacking = np.trapezoid(joint(grid, y[~seen, None]), grid)
+        return -np.log(joint(x[seen], y[seen])).sum() - np.log(lacking).sum()
+
+    bounds = [(-1, 1), (0.5, 2), (0.5, 2), (0.05, 1), (-1, 1), (0.5, 2)]
+    exact = minimize(minus_loglik, [0, 1, 1, 0.1, 0, 1], bounds=bounds).x[:4]
+    fit = missic.fit_regression("y ~ x + I(x**2)", {"y": y, "x": gappy})
+    assert (abs(fit.params - exact) < 0.5 * fit.bse).all(), (fit.params, exact)
+
+
+@pytest.mark.parametrize(("response", "inverse"), [("y", np.positive), ("np.log(y)", np.exp)])
+def test_a_tight_curve_keeps_its_small_variance(response, inverse):
+    x, e = np.random.default_rng(1).uniform(-1.7, 1.7, (2, 1000))
+    y = missic.drop_share(inverse(x + x**2 / 2 + e / 10), 0.1, seed=2)
+    table = {"y": y, "x": missic.drop_share(x, 0.3, seed=3)}
+    fit = missic.fit_regression(f"{response} ~ x + I(x**2)", table)
+    assert fit.params["sigma2"] == pytest.approx(e.var() / 100, rel=0.15)
+
+
+def test_a_formula_that_misfits_leaves_the_gaps_to_the_mixture():
+    """These counts are far more spread than Poisson's, which must not be blamed on x."""
+    rng = np.random.default_rng(2)
+    x, extra = rng.normal(size=(2, 500))
+    y = rng.poisson(np.exp(2 + x / 2 + extra / 2))
+    table = {"y": y, "x": hide(x, y, rng)}
+    fits = [missic.fit_regression("y ~ x", table, family=name) for name in ("poisson", "gaussian")]
+    assert_frame_equal(*(fit.completions(1)[0] for fit in fits))
+
+
+def test_empty_rows_and_the_order_of_rows_change_nothing():
+    rng = np.random.default_rng(3)
+    a, b, e = rng.normal(size=(3, 200))
+    table = pd.DataFrame({"y": a * b + e / 3, "a": hide(a, b, rng), "b": b})
+    other = table.reindex(rng.permutation(230))
+    fits = [missic.fit_regression("y ~ a * b", each) for each in (table, other)]
+    assert fits[1].params.to_numpy() == pytest.approx(fits[0].params.to_numpy(), rel=1e-9)
+    tables = fits[1].completions(130)
+    assert len({each["a"].sum() for each in tables}) == 130
+    assert not any(each.isna().any(axis=None) for each in tables)
