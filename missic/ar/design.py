@@ -1,6 +1,7 @@
 """The regression that an autoregression's errors surround: mean, regressors, trend and season."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -24,23 +25,28 @@ class Design:
     difference: int
     series: TimeSeries
 
-    def columns(self, times: Indices, exog: dict[str, Array] | None = None) -> Array:
-        """Return a row for each term. ``exog`` is needed for times past the series' end."""
-        rows, clock = np.empty((len(self.terms), len(times))), times
+    def columns(self, start: int, stop: int, future: dict[str, Array] | None = None) -> Array:
+        """Return a row for each term. Past the series' end, ``future`` continues ``exog``."""
+        times = np.arange(start, stop)
+        rows: dict[str, Any] = {"mean": 1, "trend": times}
+        if count := max(map(self.harmonic, self.terms), default=0):
+            turn = np.exp(2j * np.pi * (self._clock(times) / self.period % 1))
+            for harmonic, wave in enumerate(accumulate([turn] * count, np.multiply), 1):
+                rows[f"cos{harmonic}"], rows[f"sin{harmonic}"] = wave.real, wave.imag
+        for name, past in self.exog.items():
+            rows[name] = np.append(past[start:], future[name]) if future else past[start:stop]
+        columns = np.empty((len(self.terms), len(times)))
+        for column, term in zip(columns, self.terms, strict=True):
+            column[:] = rows[term]
+        return columns
+
+    def _clock(self, times: Indices) -> Any:
+        """A season follows the local clock, even when that jumps."""
         first, step = self.series.given[0], self.series.step
-        # A season follows the local clock, even when that jumps.
-        if getattr(first, "tz", None) and isinstance(step, Hour | Minute | Second):
-            local = count_from(first + int(times[0]) * step, step, len(times)).tz_localize(None)
-            clock = np.asarray((local - first.tz_localize(None)) / step)
-        for row, term in zip(rows, self.terms, strict=True):
-            if term in self.exog:
-                row[:] = exog[term] if exog else self.exog[term][times]
-            elif term in ("mean", "trend"):
-                row[:] = times if term == "trend" else 1
-            else:
-                turns = self.harmonic(term) * clock / self.period
-                row[:] = getattr(np, term[:3])(2 * np.pi * (turns - np.floor(turns)))
-        return rows
+        if not (getattr(first, "tz", None) and isinstance(step, Hour | Minute | Second)):
+            return times
+        local = count_from(first + int(times[0]) * step, step, len(times)).tz_localize(None)
+        return np.asarray((local - first.tz_localize(None)) / step)
 
     def harmonic(self, term: str) -> int:
         """Say how many times in a season a term's wave repeats; zero if it is no wave."""

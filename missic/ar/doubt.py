@@ -1,90 +1,116 @@
 """How much the estimation of the parameters adds to an interval.
 
 Maximum likelihood understates the variance and the memory of a short series, because the fitted
-regression absorbs part of both. So widths are taken one Newton step toward the restricted (REML)
-estimate. They add the estimate's own error by the delta method, and get Satterthwaite's degrees
-of freedom.
+regression absorbs part of both. Less memory also makes the memory look better known. So widths,
+and the curvature behind them, are taken at the restricted (REML) estimate. They add the estimate's
+own error by the delta method, and get Satterthwaite's degrees of freedom.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from ..arrays import Array
-from ..core.information import jacobian
+from ..arrays import Array, Indices, kernel
 from ..intervals import Moments
-from . import kernels
-from .layout import summed
+from .kernels import LARGEST_U, Sums, U, condition, gradients, levinson
 from .model import ARModel
 
-# The size of a numerical difference, in standard errors.
+# The size of a numerical difference in u.
 _STEP = 1e-3
+# Near a unit root the restricted likelihood can rise for ever, and be almost flat.
+_MOST_POINTS, _LEAST_CURVATURE, _LEAST_DF = 4, 0.5, 1.5
 
 
 class Doubt:
-    """The error of the estimate ``theta``, whose covariance is given."""
+    """The error of the estimate ``theta``.
 
-    def __init__(self, model: ARModel, theta: Array, covariance: Array) -> None:
+    ``points`` holds the restricted estimate, and then its neighbour along each u that is in doubt.
+    """
+
+    def __init__(self, model: ARModel, theta: Array) -> None:
         self.model, self.theta, k = model, theta, model.lags.start
         self.spare = model.n_obs - model.n_params + 1
-        own, steps = np.nan_to_num(covariance[k:, k:]), np.full(len(theta) - k, 1e-4)
-        slope = jacobian(
-            lambda at: np.linalg.slogdet(model.layout.information(at))[1], theta[k:], steps
+        # In a long series, the complete windows alone fix each u to 0.01. No width would show that.
+        needed = 1e4 * math.cosh(np.abs(theta[model.lags]).max(initial=0)) ** 2
+        count = model.order if model.layout.windows(model.order + model.difference) < needed else 0
+        free, centre = slice(k, k + count), theta.copy()
+        moves = _STEP * np.vstack([0 * theta, np.eye(count, len(theta), k)])
+        for _ in range(_MOST_POINTS):
+            centre[free] = centre[free].clip(1 - LARGEST_U, LARGEST_U - 1)
+            self.points = centre + moves
+            scores, grams = gradients(model.layout.sums, self.points, True)
+            sizes, axes = np.linalg.eigh(grams[:, :-1, :-1])
+            precisions = np.maximum(sizes, 1e-12) * np.exp(-self.points[:, -1:])
+            bends, turns = np.linalg.eigh((scores[0, free] - scores[1:, free]) / _STEP)
+            root = turns / np.sqrt(np.maximum(np.abs(bends), _LEAST_CURVATURE))
+            # The restricted likelihood is l less half the log-determinant of the slopes' precision.
+            pull = np.log(precisions[0] / precisions[1:]).sum(axis=1) / (2 * _STEP)
+            shortfall = (scores[0, free] + pull) @ root
+            if shortfall @ shortfall < 0.01:
+                break
+            centre[free] += np.clip(root @ shortfall, -1, 1)
+        self.points[:, -1] += math.log(inflation := model.n_obs / self.spare)
+        # Square roots of covariances: that of u, in steps, and that of the slopes at each point.
+        self._memory_root = root * math.sqrt(inflation) / _STEP
+        self._slope_roots = axes * np.sqrt(inflation / precisions)[:, None]
+
+    def parameters(self, covariance: Array) -> Moments:
+        """Return each parameter's law. That of the last is for the log of the variance."""
+        model, centre, k = self.model, self.points[0], self.model.lags.start
+        spreads = np.square(model.layout.jacobian @ self._slope_roots).sum(axis=2)
+        slopes = self._averaged(model.coefficients(self.points)[:, model.difference :], spreads)
+        # A coefficient's error shrinks toward a unit root, so it is taken at the estimate itself.
+        rows = model.to_params_jacobian(self.theta)[k:]
+        rows[-1, -1] = 1
+        own = (rows @ covariance * rows).sum(axis=1) * model.n_obs / self.spare
+        return Moments(
+            np.append(model.to_params(centre)[:-1], centre[-1] + 2 * model.layout.log_unit),
+            np.append(slopes.variance, own),
+            np.append(slopes.df, [self.spare] * len(own)),
         )
-        self.centre = theta - np.append([0] * k, np.clip(own @ slope / 2, -1, 1))
-        self.centre[-1] += math.log(1 + model.order / self.spare)
-        slopes = np.linalg.pinv(model.layout.information(self.centre[k:]))
-        sizes, axes = np.linalg.eigh(block_diag(slopes, own * model.n_obs / self.spare))
-        self._nearby = self.centre + (_STEP * np.sqrt(np.abs(sizes)) * axes).T
 
-    def parameters(self) -> Moments:
-        """Return the law of each parameter. That of the last is for the log of the variance."""
-        model, k = self.model, self.model.lags.start
+    def gaps(self, values: Array, columns: Array) -> Moments:
+        """Return each gap's law given the observed values. ``columns`` are the design's."""
+        model, k, count = self.model, self.model.lags.start, len(self.points)
+        # After the points come the estimate, and the first point with slopes one error off.
+        thetas = np.vstack([self.points, self.theta, self.points[[0] * k]])
+        thetas[count + 1 :, :k] += self._slope_roots[0].T
+        us, levels = thetas[:, model.lags].copy(), model.coefficients(thetas)
+        gaps = np.isnan(values).nonzero()[0]
+        fills, ratios = _smooth(values, gaps, columns, levels, us, model.difference)
+        noise = np.exp(self.points[:, -1:] + 2 * model.layout.log_unit)
+        _, variance, df = self._averaged(fills[:count], ratios[:count] * noise)
+        return Moments(fills[count], variance + np.square(fills[count:] - fills[0]).sum(axis=0), df)
 
-        def law(theta: Array) -> tuple[Array, Array]:
-            slope = model.layout.jacobian
-            spread = (slope @ np.linalg.pinv(model.layout.information(theta[k:])) * slope).sum(
-                axis=1
-            )
-            return np.append(
-                model.to_params(theta)[:-1], theta[-1] + 2 * model.layout.log_unit
-            ), spread
+    def _averaged(self, means: Array, spreads: Array) -> Moments:
+        """Average over u some laws whose means and variances are given at `points`."""
+        added = np.square(self._memory_root.T @ (means[1:] - means[0])).sum(axis=0)
+        change = np.square(self._memory_root.T @ (spreads[1:] / spreads[0] - 1)).sum(axis=0)
+        df = np.maximum(2 / (change + 2 / self.spare), _LEAST_DF)
+        return Moments(means[0], spreads[0] + added, df)
 
-        (mean, _), variance, df = self._propagate(law)
-        # A coefficient's error shrinks toward a unit root, which the step alone must not claim.
-        slope = model.to_params_jacobian(self.theta)[model.lags]
-        variance[model.lags] = np.square(slope @ (self._nearby - self.centre).T / _STEP).sum(axis=1)
-        return Moments(mean, variance, np.append(df, [self.spare] * (model.order + 1)))
 
-    def values(self, values: Array, columns: Array) -> Moments:
-        """Return each value's law given the observed ones. ``columns`` are the design's."""
-        model, gaps = self.model, np.flatnonzero(np.isnan(values))
-        best = model.coefficients(self.theta)
-        errors = np.vstack([columns, values - best @ columns])
-        errors[-1, gaps] = 0
-        sums = summed(errors, gaps, model.order + model.difference, model.difference)
-
-        def law(theta: Array) -> tuple[Array, Array]:
-            mix = np.append(best - model.coefficients(theta), 1)
-            found = kernels.condition(sums, model.levinson(theta)[-1], mix, False)
-            return found.fill, found.band[:, 0] * math.exp(theta[-1] + 2 * model.layout.log_unit)
-
-        fill, ((other_fill, spread), added, df) = law(self.theta)[0], self._propagate(law)
-        mean, variance, freedom = values.copy(), np.zeros(len(values)), np.full(len(values), np.inf)
-        mean[gaps], freedom[gaps] = (best @ columns)[gaps] + fill, df
-        variance[gaps] = spread + added + (other_fill - fill) ** 2
-        # Quantiles of t are slow to find, and hardly differ above this.
-        return Moments(mean, variance, least if (least := freedom.min()) > 200 else freedom)
-
-    def _propagate(
-        self, law: Callable[[Array], tuple[Array, Array]]
-    ) -> tuple[tuple[Array, Array], Array, Array]:
-        """Return a mean and a spread at the centre, the first's variance, and the second's df."""
-        mean, spread = law(self.centre)
-        variance, change = np.zeros(len(mean)), np.full(len(spread), 1e-20)
-        for other_mean, other_spread in map(law, self._nearby):
-            variance += ((other_mean - mean) / _STEP) ** 2
-            change += ((other_spread / spread - 1) / _STEP) ** 2
-        return (mean, spread), variance, np.maximum(2 / change * self.spare / self.model.n_obs, 2)
+@kernel
+def _smooth(
+    values: Array, gaps: Indices, columns: Array, levels: Array, us: Array, difference: int
+) -> tuple[Array, Array]:
+    """Return the gaps' means, and their variances over sigma2, for each row of the parameters."""
+    p, n = us.shape[1] + difference, len(values)
+    fills, ratios = np.empty((len(us), len(gaps))), np.empty((len(us), len(gaps)))
+    errors, ends, mix = np.zeros((1, n + 2 * p)), np.zeros((2, p, 1)), np.ones(1)
+    # The gaps' law needs neither the products nor the spread.
+    sums = Sums(errors, gaps, np.zeros((p + 1, 1, 1)), ends, ratios, n, difference, 0)
+    for row in range(len(us)):
+        level = np.zeros(n)
+        for j in range(len(columns)):
+            for t in range(n):
+                level[t] += levels[row, j] * columns[j, t]
+        for t in range(n):
+            errors[0, U(p + t)] = 0.0 if math.isnan(values[t]) else values[t] - level[t]
+        for t in range(p):
+            ends[0, t, 0], ends[1, t, 0] = errors[0, p + t], errors[0, p + n - 1 - t]
+        # A literal False would make numba compile it a second time.
+        law = condition(sums, levinson(us[row], difference)[-1], mix, n < 0)
+        for i in range(len(gaps)):
+            fills[row, i], ratios[row, i] = level[gaps[i]] + law.fill[i], law.band[i, 0]
+    return fills, ratios

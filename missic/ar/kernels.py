@@ -55,6 +55,15 @@ class Conditional(NamedTuple):
 
 
 @kernel
+def dot(left: Array, right: Array) -> float:
+    """Sum the products in order, so that every processor rounds alike."""
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@kernel
 def levinson(u: Array, difference: int) -> Array:
     """Return a table whose row k is ``a`` for the first k partial autocorrelations."""
     table = np.zeros((len(u) + difference + 1, len(u) + difference + 1))
@@ -105,13 +114,12 @@ def _normal_equations(sums: Sums, a: Array) -> tuple[Array, Indices, Array, Arra
     band, sides = np.empty((count, p + 1)), np.empty((size, count))
     widths, stop = np.empty(count, np.int64), 0
     for j in range(size):
+        pull = 0.0
         for i in range(count):
-            if j < ones and i > 0 and gaps[i - 1] >= p and gaps[i] + p < n:
-                sides[j, i] = sides[j, i - 1]
-                continue
-            pull, t = 0.0, margin + gaps[i]
-            for lag in range(p + 1):
-                pull += weights[lag] * (columns[j, U(t + lag)] + columns[j, U(t - lag)])
+            if j >= ones or i == 0 or gaps[U(i - 1)] < p or gaps[i] + p >= n:
+                pull, t = 0.0, margin + gaps[i]
+                for lag in range(p + 1):
+                    pull += weights[lag] * (columns[j, U(t + lag)] + columns[j, U(t - lag)])
             sides[j, i] = pull
     for i in range(count):
         place = gaps[i]
@@ -157,7 +165,7 @@ def condition(sums: Sums, a: Array, mix: Array, profile: bool) -> Conditional:
     band, widths, sides, gram = _normal_equations(sums, a)
     size, count = sides.shape
 
-    # Factor the band as L D L', and solve forward.
+    # Factor the band as L D L', solving forward on the way.
     log_det, running = 0.0, 1.0
     for i in range(count):
         running *= band[i, 0]
@@ -169,12 +177,10 @@ def condition(sums: Sums, a: Array, mix: Array, profile: bool) -> Conditional:
             for e in range(widths[i] - d):
                 band[row, e] -= factor * band[i, U(d + e)]
             band[i, U(d)] = factor
+            for j in range(size):
+                sides[j, row] -= factor * sides[j, i]
         band[i, 0] = inverse
     for j in range(size):
-        for i in range(count):
-            side = sides[j, i]
-            for d in range(1, widths[i]):
-                sides[j, U(i + d)] -= band[i, U(d)] * side
         for k in range(j + 1):
             explained = 0.0
             for i in range(count):
@@ -255,9 +261,7 @@ def _half_gradient(sums: Sums, a: Array, mix: Array) -> Array:
     p, size = len(a) - 1, len(mix)
     half, ends = np.zeros(p + 1), np.zeros((2, p + 1))
     for t in range(p):
-        for i in range(size):
-            ends[0, t] += sums.ends[0, t, i] * mix[i]
-            ends[1, t] += sums.ends[1, t, i] * mix[i]
+        ends[0, t], ends[1, t] = dot(sums.ends[0, t], mix), dot(sums.ends[1, t], mix)
     for lag in range(p + 1):
         product = 0.0
         for i in range(size):
@@ -273,8 +277,8 @@ def _half_gradient(sums: Sums, a: Array, mix: Array) -> Array:
 
 
 @kernel
-def e_step(sums: Sums, theta: Array, profile: bool) -> tuple[Sums, float, Array, float]:
-    """Return the expected sums, the log-likelihood, its gradient, and its rounding error.
+def e_step(sums: Sums, theta: Array, profile: bool) -> tuple[Sums, float, Array, Array, float]:
+    """Return the expected sums, l, its gradient, the columns' gram, and l's rounding error.
 
     With ``profile``, the slopes and the variance in ``theta`` are first set to their best values.
     """
@@ -285,14 +289,10 @@ def e_step(sums: Sums, theta: Array, profile: bool) -> tuple[Sums, float, Array,
         mix[i] = -theta[i] if i < slopes else 1.0
     a = table[-1]
     law = condition(sums, a, mix, profile)
-    squares = size = 0.0
     for i in range(slopes + 1):
-        pull = 0.0
-        for j in range(slopes + 1):
-            pull += law.gram[i, j] * mix[j]
-        squares, gradient[i] = squares + pull * mix[i], pull
+        gradient[i] = dot(law.gram[i], mix)
+    squares = dot(mix, gradient)
     for i in range(len(a)):
-        size += a[i] * a[i]
         for j in range(i, len(a)):
             squares += a[i] * a[j] * sums.spread[i, j] * (1 + (j > i))
     # For a series with no noise, rounding could make this negative and l as large as it likes.
@@ -312,7 +312,7 @@ def e_step(sums: Sums, theta: Array, profile: bool) -> tuple[Sums, float, Array,
         gradient[slopes + k] = (k + 1) * table[row, row] - by_u[row] / variance
     gradient[-1] = (squares / variance - n_obs) / 2
     loglik = loglik if math.isfinite(loglik) else -math.inf
-    return expected, loglik, gradient, rounding(size / variance, sums.n)
+    return expected, loglik, gradient, law.gram, rounding(dot(a, a) / variance, sums.n)
 
 
 @kernel
@@ -322,12 +322,14 @@ def rounding(cancellation: float, n: int) -> float:
 
 
 @kernel
-def gradients(sums: Sums, points: Array) -> Array:
-    """Return the log-likelihood's gradient at each row of ``points``."""
-    result = np.empty(points.shape)
+def gradients(sums: Sums, points: Array, profile: bool) -> tuple[Array, Array]:
+    """Run `e_step` at each row of ``points``, and return the gradients and the grams."""
+    size = len(sums.columns)
+    result, grams = np.empty(points.shape), np.empty((len(points), size * size))
     for i in range(len(points)):
-        # A literal False would make numba compile e_step a second time.
-        _, loglik, gradient, _ = e_step(sums, points[i], sums.n < 0)
+        _, loglik, gradient, gram, _ = e_step(sums, points[i], profile)
         for j in range(len(gradient)):
             result[i, j] = gradient[j] if loglik > -math.inf else math.nan
-    return result
+        for j in range(size * size):
+            grams[i, j] = gram[j // size, j % size]
+    return result, grams.reshape(len(points), size, size)

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array, Indices, kernel
 from ..errors import DataError, listing
 from .design import Design
-from .kernels import Sums, condition, levinson
+from .kernels import Sums
 
 
 class Layout:
@@ -20,11 +20,11 @@ class Layout:
     """
 
     def __init__(self, design: Design, order: int, may_drop_trend: bool = False) -> None:
-        places = np.flatnonzero(~np.isnan(design.series.values))
-        times, self.n_obs = np.arange(places[0], places[-1] + 1), len(places)
-        values, difference = design.series.values[places[0] : places[-1] + 1], design.difference
-        gaps, self.is_seen = np.flatnonzero(np.isnan(values)), 1.0 - np.isnan(values)
-        columns = np.vstack([design.columns(times), values])
+        is_gap, difference = np.isnan(design.series.values), design.difference
+        start, stop = int(is_gap.argmin()), len(is_gap) - int(is_gap[::-1].argmin())
+        gaps, self.is_seen = is_gap[start:stop].nonzero()[0], 1.0 - is_gap[start:stop]
+        self.n_obs = stop - start - len(gaps)
+        columns = np.concatenate([design.columns(start, stop), [design.series.values[start:stop]]])
         columns[-1, gaps] = 0
         floors = np.abs(columns).max(axis=1) * ([1e-10] * len(design.terms) + [1e-17])
         factor = _orthonormalise(columns, self.is_seen, self.n_obs, floors)
@@ -56,14 +56,15 @@ class Layout:
         """The derivative of the named coefficients in the slopes of ``theta``."""
         return self.coefficient_map[self.sums.difference :, :-1]
 
-    def information(self, own: Array) -> Array:
-        """Return the information about the slopes, at the rest of ``theta``."""
-        a, mix = levinson(own[:-1], self.sums.difference)[-1], np.ones(len(self.names) + 1)
-        return condition(self.sums, a, mix, False).gram[:-1, :-1] * math.exp(-own[-1])
-
+    @cached_property
     def run_lengths(self) -> Indices:
-        """Count the observed values before each gap, and after the last."""
-        return np.diff(np.concatenate([[-1], self.sums.gaps, [self.sums.n]])) - 1
+        """The number of observed values before each gap, and after the last."""
+        edges = np.concatenate([[-1], self.sums.gaps, [self.sums.n]])
+        return np.asarray(edges[1:] - edges[:-1] - 1)
+
+    def windows(self, order: int) -> int:
+        """Count the stretches of order + 1 values that have no gap."""
+        return int(np.maximum(self.run_lengths - order, 0).sum())
 
 
 def summed(columns: Array, gaps: Indices, lags: int, difference: int) -> Sums:

@@ -37,13 +37,13 @@ class ARModel(StandardisedModel):
         return [*self.layout.names, *(f"ar.L{lag + 1}" for lag in range(self.order)), "sigma2"]
 
     def e_step_and_loglik(self, theta: Array) -> tuple[Expected, float]:
-        sums, loglik, _, _ = kernels.e_step(self.layout.sums, theta, False)
+        sums, loglik, *_ = kernels.e_step(self.layout.sums, theta, False)
         return Expected(sums, theta[self.lags]), loglik - self.n_obs * self.layout.log_unit
 
     def m_step(self, stats: Expected, tol: float = 1e-10) -> Array:
         # The first values' stationary law leaves no closed form, so Q is climbed numerically.
-        start = stats.u[: self.order]
-        return climb(stats.sums, start, rough_covariance(start, self.n), 1000, tol)[0][-1]
+        start = self.padded(stats.u[: self.order])
+        return climb(stats.sums, start, self._rough_covariance(start), 1000, tol)[0][-1]
 
     def q(self, theta: Array, stats: Expected) -> float:
         return kernels.e_step(stats.sums, theta, False)[1] - self.n * self.layout.log_unit
@@ -58,16 +58,18 @@ class ARModel(StandardisedModel):
         moves = np.eye(len(theta)) * (5e-7 if is_tame else 3e-5)
         above, below = theta + moves, theta[None] if is_tame else theta - moves
         points, steps = np.vstack([above, below]), (above - below).diagonal()[:, None]
-        slopes = np.array([kernels.gradients(of, points) for of in (stats.sums, self.layout.sums)])
+        slopes = np.array(
+            [kernels.gradients(of, points, False)[0] for of in (stats.sums, self.layout.sums)]
+        )
         complete, observed = (slopes[:, len(theta) :] - slopes[:, : len(theta)]) / steps
         return Information(complete, complete - observed)
 
     def fast_climb(self, start: Array, options: Options) -> Run:
         """Maximise the likelihood over u, with the slopes and the variance profiled out."""
-        u, most = start[self.lags], int(options.max_iter)
-        guess = rough_covariance(u, self.n) if self.guess is None else self.guess
+        sums, most = self.layout.sums, int(options.max_iter)
+        guess = self._rough_covariance(start) if self.guess is None else self.guess
         # A Newton step is the whole distance to the top; an EM step can be a hundredth of it.
-        thetas, values, steps, end = climb(self.layout.sums, u, guess, most, 100 * options.tol)
+        thetas, values, steps, end = climb(sums, start, guess, most, 100 * options.tol)
         shift = self.n_obs * self.layout.log_unit
         return Run(thetas, [value - shift for value in values], steps, PROBLEMS.get(end))
 
@@ -79,27 +81,37 @@ class ARModel(StandardisedModel):
         own = kernels.rounding(self._cancellation(theta), self.n)
         return super().rounding_error(theta, loglik) + own
 
+    def padded(self, u: Array) -> Array:
+        """Return a ``theta`` that is zero but for its first partial autocorrelations."""
+        theta = np.zeros(self.n_params)
+        theta[self.lags][: len(u)] = u
+        return theta
+
     def levinson(self, theta: Array) -> Array:
         """Return the lag polynomials up to this order, the difference included."""
         return kernels.levinson(theta[self.lags], self.difference)
 
     def coefficients(self, theta: Array) -> Array:
-        """Return every term's coefficient, in the series' own unit."""
-        return self.layout.coefficient_map @ np.append(theta[: self.lags.start], 1)
+        """Return every term's coefficient, in the series' own unit, for one ``theta`` or many."""
+        matrix = self.layout.coefficient_map
+        return theta[..., : self.lags.start] @ matrix[:, :-1].T + matrix[:, -1]
+
+    def own_table(self, theta: Array) -> Array:
+        """Return the lag polynomials up to this order, without the difference."""
+        # Behind a difference, Levinson's recursion turns the sign of each partial autocorrelation.
+        return kernels.levinson(theta[self.lags] * (-1) ** self.difference, 0)
 
     def to_params(self, theta: Array) -> Array:
-        # Behind a difference, Levinson's recursion turns the sign of each partial autocorrelation.
-        table = kernels.levinson(theta[self.lags] * (-1) ** self.difference, 0)
-        slopes = self.coefficients(theta)[self.difference :]
-        return np.r_[slopes, -table[-1, 1:], math.exp(theta[-1] + 2 * self.layout.log_unit)]
+        slopes, lags = self.coefficients(theta)[self.difference :], -self.own_table(theta)[-1, 1:]
+        return np.concatenate([slopes, lags, [math.exp(theta[-1] + 2 * self.layout.log_unit)]])
 
     def to_params_jacobian(self, theta: Array) -> Array:
         sign, result = (-1) ** self.difference, np.zeros((len(theta), len(theta)))
-        table = kernels.levinson(theta[self.lags] * sign, 0)
+        table = self.own_table(theta)
         for row, along in zip(result[self.lags], np.eye(self.order + 1)[1:], strict=True):
             row[self.lags] = kernels.pull_back(table, -sign * along)[1:]
         result[: self.lags.start, : self.lags.start] = self.layout.jacobian
-        result[-1, -1] = self.to_params(theta)[-1]
+        result[-1, -1] = math.exp(theta[-1] + 2 * self.layout.log_unit)
         return result
 
     def to_theta(self, params: Array) -> Array:
@@ -113,10 +125,8 @@ class ARModel(StandardisedModel):
     def _cancellation(self, theta: Array) -> float:
         return float(np.square(self.levinson(theta)[-1]).sum()) * math.exp(-theta[-1])
 
-
-def rough_covariance(u: Array, n: int) -> Array:
-    """Guess the covariance of the estimate of u from n values."""
-    return np.diag(1 / (1 + n / np.cosh(u) ** 2))
+    def _rough_covariance(self, theta: Array) -> Array:
+        return np.diag(1 / (1 + self.n / np.cosh(theta[self.lags]) ** 2))
 
 
 def unconstrained(coefficients: Array) -> Array:

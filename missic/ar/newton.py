@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..arrays import Array, inlined, kernel
+from ..arrays import Array, kernel
 from ..core.run import LIMIT_REACHED
-from .kernels import Sums, e_step
+from .kernels import Sums, dot, e_step
 
 _AT_TOP, _AT_LIMIT, _STUCK = range(3)
 PROBLEMS = {
@@ -15,56 +15,41 @@ PROBLEMS = {
 }
 
 
-@inlined
-def _profile(sums: Sums, u: Array) -> tuple[float, Array, Array, float]:
-    """Return l at its best slopes and variance, its gradient, ``theta``, and l's rounding error."""
-    slopes = len(sums.columns) - 1
-    theta = np.zeros(slopes + len(u) + 1)
-    for k in range(len(u)):
-        theta[slopes + k] = u[k]
-    # A literal True would make numba compile e_step a second time.
-    _, loglik, gradient, noise = e_step(sums, theta, sums.n > 0)
-    return loglik, gradient[slopes:-1], theta, noise
-
-
 @kernel
 def climb(
-    sums: Sums, point: Array, covariance: Array, max_iter: int, tol: float
+    sums: Sums, start: Array, covariance: Array, max_iter: int, tol: float
 ) -> tuple[list[Array], list[float], int, int]:
-    """Maximise l over u by BFGS from ``point``, until a step is below ``tol`` standard errors.
+    """Maximise l by BFGS from ``start``, until a step is below ``tol`` standard errors.
 
-    ``covariance`` is a first guess at minus the inverse Hessian. It is improved in place.
+    Only u is climbed: each E-step sets the slopes and the variance to their best values.
+    ``covariance`` is a first guess at minus the inverse Hessian in u. It is improved in place.
     Returns the iterates, their values, the number of E-steps, and a key to `PROBLEMS`.
     """
-    value, gradient, theta, noise = _profile(sums, point)
-    thetas, values = [theta], [value]
-    step, trial = np.zeros(len(point)), np.empty(len(point))
+    # A literal True would make numba compile e_step a second time.
+    thetas, slopes, profile = [start.copy()], len(sums.columns) - 1, sums.n > 0
+    _, value, score, _, noise = e_step(sums, thetas[0], profile)
+    values, gradient, step = [value], score[slopes:-1], np.zeros(len(covariance))
     gain = smallest = _next_step(covariance, step, gradient, gradient)
-    point, e_steps, stalled = point.copy(), 1, 0
-    ending = _AT_TOP if value > -math.inf else _STUCK
+    e_steps, stalled, ending = 1, 0, _AT_TOP if value > -math.inf else _STUCK
     while ending == _AT_TOP and gain > tol * tol and not (stalled > 3 and gain < noise):
         if e_steps >= max_iter:
-            ending = _AT_LIMIT
-            break
-        slope = 0.0
+            return thetas, values, e_steps, _AT_LIMIT
+        trial, slope = thetas[-1].copy(), dot(step, gradient)
         for i in range(len(step)):
-            slope += step[i] * gradient[i]
-            trial[i] = point[i] + step[i]
-        found = _profile(sums, trial)
+            trial[slopes + i] += step[i]
+        _, value, score, _, trial_noise = e_step(sums, trial, profile)
         e_steps += 1
-        if found[0] >= value + 1e-4 * slope - noise:
-            gain = _next_step(covariance, step, gradient, found[1])
+        if value >= values[-1] + 1e-4 * slope - noise:
+            gain = _next_step(covariance, step, gradient, score[slopes:-1])
             smallest, stalled = (gain, 0) if gain < smallest else (smallest, stalled + 1)
-            point, trial = trial, point
-            value, gradient, theta, noise = found
-            thetas.append(theta)
+            gradient, noise = score[slopes:-1], trial_noise
+            thetas.append(trial)
             values.append(value)
         elif slope < 1e-3 * noise:
-            ending = _STUCK if gain > max(1e-5, 10 * noise) else _AT_TOP
-            break
+            return thetas, values, e_steps, _STUCK if gain > max(1e-5, 10 * noise) else _AT_TOP
         else:
             # Shrink to the top of the parabola through both values.
-            shrink = 0.5 * slope / (slope + value - found[0])
+            shrink = 0.5 * slope / (slope + values[-1] - value)
             for i in range(len(step)):
                 step[i] *= min(shrink, 0.5) if shrink > 0.1 else 0.1
     return thetas, values, e_steps, ending
@@ -73,15 +58,12 @@ def climb(
 @kernel
 def _next_step(covariance: Array, step: Array, old_gradient: Array, gradient: Array) -> float:
     """Learn from the last step, overwrite it with the next, and return the gain it promises."""
-    size = len(step)
-    pushed = step.copy()
-    curvature = spread = 0.0
+    size, change, pushed = len(step), step.copy(), step.copy()
     for i in range(size):
-        pushed[i] = 0.0
-        for j in range(size):
-            pushed[i] += covariance[i, j] * (old_gradient[j] - gradient[j])
-        curvature += step[i] * (old_gradient[i] - gradient[i])
-        spread += pushed[i] * (old_gradient[i] - gradient[i])
+        change[i] = old_gradient[i] - gradient[i]
+    for i in range(size):
+        pushed[i] = dot(covariance[i], change)
+    curvature, spread = dot(step, change), dot(pushed, change)
     for i in range(size):
         for j in range(size):
             if curvature > 0:
@@ -90,15 +72,13 @@ def _next_step(covariance: Array, step: Array, old_gradient: Array, gradient: Ar
             elif spread > 0:
                 # The surface is not concave here, so take longer steps to leave.
                 covariance[i, j] *= 2
-    gain = longest = 0.0
+    longest = 1.0
     for i in range(size):
-        step[i] = 0.0
-        for j in range(size):
-            step[i] += covariance[i, j] * gradient[j]
-        gain += step[i] * gradient[i]
+        step[i] = dot(covariance[i], gradient)
         longest = max(longest, abs(step[i]))
+    gain = dot(step, gradient)
     # Parameters are of order one, and a longer step can overshoot onto a plateau. The sign
     # keeps the step uphill if rounding has cost the covariance its definiteness.
     for i in range(size):
-        step[i] /= math.copysign(max(longest, 1.0), gain)
+        step[i] /= math.copysign(longest, gain)
     return abs(gain)

@@ -1,6 +1,7 @@
 """Fitted autoregressions, and what they say about the gaps and the future."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,9 @@ from .recursions import variance_ratios, whiten
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+GapLaw = Callable[[Array, Array], Moments]
+"""The law of the gaps in some values, given the design's columns there."""
 
 
 class ARFit(EMFit):
@@ -63,7 +67,7 @@ class ARFit(EMFit):
     @property
     def roots(self) -> Any:
         """The roots of the lag polynomial without the difference, all outside the unit circle."""
-        return np.roots(np.append(-self.model.to_params(self.theta)[self.model.lags][::-1], 1))
+        return np.roots(self.model.own_table(self.theta)[-1, ::-1])
 
     @property
     def df(self) -> Array | float:
@@ -87,8 +91,8 @@ class ARFit(EMFit):
             ``lower`` and ``upper`` for each parameter.
         """
         table = super().conf_int(alpha)
-        table.iloc[-1] = np.exp(table.iloc[-1])
-        return table
+        ends = table.to_numpy()
+        return pd.DataFrame(np.vstack([ends[:-1], np.exp(ends[-1])]), table.index, table.columns)
 
     def impute(self, alpha: float = 0.05) -> pd.DataFrame:
         """Estimate every value from the observed ones, with intervals of level ``1 - alpha``.
@@ -99,7 +103,7 @@ class ARFit(EMFit):
             ``mean``, ``se``, ``lower`` and ``upper`` for each step of the series. Observed values
             come back as they are, with ``se`` zero.
         """
-        return interval_table(self._imputed(), self._series.labels(), alpha)
+        return self._impute(self._doubt.gaps, alpha)
 
     def forecast(self, steps: int = 1, alpha: float = 0.05, *, exog: Any = None) -> pd.DataFrame:
         """Forecast the steps after the input's end, with intervals of level ``1 - alpha``.
@@ -112,14 +116,13 @@ class ARFit(EMFit):
         DataFrame
             ``mean``, ``se``, ``lower`` and ``upper`` for each step.
         """
-        labels, future = self._future(steps, exog, self.order)
-        return interval_table(self._forecast(future), labels, alpha)
+        return self._forecast(self._doubt.gaps, self.order, steps, alpha, exog)
 
     @property
     def resid(self) -> "pd.Series[float]":
         """Standardised one-step prediction errors, independent N(0, 1) if the model is right."""
         values, table = self._series.values, self.model.levinson(self.theta)
-        level = self.model.coefficients(self.theta) @ self._design.columns(np.arange(len(values)))
+        level = self.model.coefficients(self.theta) @ self._design.columns(0, len(values))
         centred = (values - level) / math.sqrt(self.model.to_params(self.theta)[-1])
         errors, first = np.full(len(values), np.nan), int(np.isnan(values).argmin())
         # With a difference, nothing predicts the first value.
@@ -161,44 +164,40 @@ class ARFit(EMFit):
 
     @cached_property
     def _doubt(self) -> Doubt:
-        return Doubt(self.model, self.theta, self._covariance)
+        return Doubt(self.model, self.theta)
 
     @cached_property
     def _parameters(self) -> Moments:
-        return self._doubt.parameters()
+        return self._doubt.parameters(self._covariance)
 
     @cached_property
     def t_law(self) -> tuple[Array, Array]:
         # The last is that of the log of the variance.
         mean, variance, _ = self._parameters
-        return mean, np.where(self.bse.isna(), np.nan, np.sqrt(variance))
+        return mean, np.sqrt(variance) if self.information.is_definite else mean * np.nan
 
-    def _imputed(self) -> Moments:
-        values = self._series.values
-        return self._doubt.values(values, self._design.columns(np.arange(len(values))))
+    def _impute(self, law: GapLaw, alpha: float) -> pd.DataFrame:
+        values, gaps = self._series.values, np.flatnonzero(np.isnan(self._series.values))
+        found = law(values, self._design.columns(0, len(values)))
+        mean, variance, df = values.copy(), np.zeros(len(values)), np.full(len(values), np.inf)
+        mean[gaps], variance[gaps], df[gaps] = found
+        return _intervals(mean, variance, df, self._series.labels(), alpha)
 
-    def _future(self, steps: int, exog: Any, order: int) -> tuple[Any, Array]:
-        """Return the labels and the design's columns for the steps after the end."""
+    def _forecast(
+        self, law: GapLaw, order: int, steps: int, alpha: float, exog: Any
+    ) -> pd.DataFrame:
         steps, wanted = read_count(steps, "steps", 1), list(self._design.exog)
         if steps > (limit := MOST_SLOTS * 10 // max(10, (order + len(self._design.terms)) ** 2)):
             raise DataError(f"steps is {steps:,}, and for this model the limit is {limit:,}.")
-        labels = self._series.future_labels(steps)
+        labels, n = self._series.future_labels(steps), len(self._series.values)
         future = {} if exog is None else read_exog(exog, labels, labels, wanted)
         if list(future) != wanted:
             needed = f"future values of {listing(wanted)}" if wanted else "no regressors"
             raise DataError(f"This forecast takes {needed} as exog=.")
-        return labels, self._design.columns(len(self._series.values) + np.arange(steps), future)
-
-    def _forecast(self, future: Array) -> Moments:
-        values, steps = self._series.values, future.shape[1]
-        recent = _recent(values, self.order + self.model.difference)
-        past = self._design.columns(np.arange(len(values) - len(recent), len(values)))
-        mean, variance, df = self._doubt.values(
-            np.append(recent, [np.nan] * steps), np.hstack([past, future])
-        )
-        return Moments(
-            mean[-steps:], variance[-steps:], df if isinstance(df, float) else df[-steps:]
-        )
+        recent = _recent(self._series.values, order + self.model.difference)
+        columns = self._design.columns(n - len(recent), n + steps, future)
+        found: Any = law(np.append(recent, np.full(steps, np.nan)), columns)
+        return _intervals(*(each[-steps:] for each in found), labels, alpha)
 
     def data_facts(self) -> dict[str, str]:
         series, sums, n_obs = self._series, self.model.layout.sums, self.model.layout.n_obs
@@ -230,9 +229,15 @@ class ARFit(EMFit):
         ]
 
 
+def _intervals(mean: Array, variance: Array, df: Array, labels: Any, alpha: float) -> pd.DataFrame:
+    # Quantiles of t are slow to find, and hardly differ above this.
+    least = df.min()
+    return interval_table(Moments(mean, variance, least if least > 200 else df), labels, alpha)
+
+
 def _recent(values: Array, order: int) -> Array:
     """Cut off the distant past: it tells nothing more once ``order`` values in a row are known."""
-    size = 256 + 2 * order
+    size = 32 + 2 * order
     while size < len(values):
         gaps = np.flatnonzero(np.isnan(values[-size:]))
         if np.diff(gaps, prepend=-1, append=size).max() > order:
@@ -245,6 +250,7 @@ class ARSelection(Selection[ARFit]):
     """A ranking of AR orders. Each label is an order."""
 
     _label_name = "order"
+    _negligible_weight = 1e-3
 
     @property
     def term_weights(self) -> "pd.Series[float]":
@@ -263,8 +269,7 @@ class ARSelection(Selection[ARFit]):
             ``mean``, ``se``, ``lower`` and ``upper`` for each step after the input's end. ``se``
             includes the orders' disagreement.
         """
-        labels, future = self.best._future(steps, exog, max(self.fits))
-        return interval_table(self._average(lambda fit: fit._forecast(future)), labels, alpha)
+        return self.best._forecast(self._mixture, max(self.fits), steps, alpha, exog)
 
     def impute(self, alpha: float = 0.05) -> pd.DataFrame:
         """Average the orders' imputations by weight, with intervals of level ``1 - alpha``.
@@ -275,7 +280,10 @@ class ARSelection(Selection[ARFit]):
             ``mean``, ``se``, ``lower`` and ``upper`` for each step of the series. ``se`` includes
             the orders' disagreement, and is zero for an observed value.
         """
-        return interval_table(self._average(ARFit._imputed), self.best._series.labels(), alpha)
+        return self.best._impute(self._mixture, alpha)
+
+    def _mixture(self, values: Array, columns: Array) -> Moments:
+        return self._average(lambda fit: fit._doubt.gaps(values, columns))
 
     def _notes(self) -> list[str]:
         if len(self.fits) == 1 or self._choice(self.criterion) != max(self.fits):

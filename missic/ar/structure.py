@@ -16,7 +16,7 @@ from ..inputs.series import TimeSeries
 from ..inputs.values import read_count
 from . import kernels
 from .design import Design, natural_periods
-from .layout import Layout
+from .layout import Layout, summed
 from .newton import climb
 
 _MOST_HARMONICS = 12
@@ -68,18 +68,18 @@ def _waves(period: float, harmonics: int) -> list[str]:
 
 def _narrowed(design: Design, auto: set[str], n_obs: int) -> tuple[Design, float]:
     """Return what a design clearly needs, and the evidence for its season."""
-    price, reach = math.log(n_obs), n_obs**-0.5
-    gains, distance = _pilot(design, "trend" in auto)
     # A short, slow series often looks like a trend, and its t is far from normal.
-    is_flat = "trend" in auto and gains.get("trend", 0) < 20 + 1200 / n_obs
+    price, reach, shortness = math.log(n_obs), n_obs**-0.5, (100 / n_obs) ** 2
+    gains, distance = _pilot(design)
+    is_flat = "trend" in auto and gains.get("trend", 0) < 20 + 10 * shortness
     has_trend = "trend" in gains and not is_flat
     # A fitted trend pulls a unit root away from 1, so without one the test is made again.
     may_wander = "difference" in auto and distance < 2 * reach
     if may_wander and (has_trend or _pilot(design.without(["trend"])).distance < reach / 2):
         design = replace(design, difference=1)
-        gains = _pilot(design, "trend" in auto).gains
+        gains = _pilot(design).gains
     if design.difference:
-        is_flat = "trend" in auto and gains.get("trend", 0) < price
+        is_flat = "trend" in auto and gains.get("trend", 0) < price + shortness
     # AIC sets the number of harmonics, once the season has shown that it is there at all.
     waves = [term for term in design.terms if design.harmonic(term) and "seasonal" in auto]
     ranks, net = map(design.harmonic, waves), [gains.get(wave, 0) - 2 for wave in waves]
@@ -88,12 +88,20 @@ def _narrowed(design: Design, auto: set[str], n_obs: int) -> tuple[Design, float
     return design.without(["trend"] * is_flat + waves[2 * count :]), totals[count]
 
 
-def _pilot(design: Design, may_drop_trend: bool = False) -> _Pilot:
-    layout = Layout(design, 3, may_drop_trend)
-    size, sums = len(layout.names), layout.sums
-    theta = climb(sums, np.zeros(3), np.eye(3) / sums.n, 100, 0.1)[0][-1]
+def _pilot(design: Design) -> _Pilot:
+    layout = Layout(design, 3, may_drop_trend=True)
+    size, sums, covariance = len(layout.names), layout.sums, np.eye(3) / layout.sums.n
+    theta = np.zeros(size + 4)
+    if size > 4:
+        # Steps on the least-squares residuals alone are far cheaper, and end near the top.
+        lags = 3 + sums.difference
+        alone = summed(sums.columns[size:, lags:-lags], sums.gaps, lags, sums.difference)
+        theta[size:] = climb(alone, theta[size:], covariance, 100, 0.1)[0][-1]
+    theta = climb(sums, theta, covariance, 100, 0.1)[0][-1]
     # The columns are orthonormal in the order of the terms, so each gain is over those before it.
-    root = np.linalg.cholesky(layout.information(theta[size:]))
+    *_, gram, rounding = kernels.e_step(sums, theta, False)
+    # At a unit root, rounding can cost the precision its definiteness.
+    root = np.linalg.cholesky(gram[:-1, :-1] * math.exp(-theta[-1]) + rounding * np.eye(size))
     estimates = theta[:size] + layout.factor[sums.difference : -1, -1] / layout.factor[-1, -1]
     gains = (estimates @ root) ** 2 * (1 - size / layout.n_obs)
     roots = np.roots(kernels.levinson(theta[size:-1], 0)[-1])

@@ -213,6 +213,14 @@ def test_plain_em_starts_from_the_longest_run_without_gaps():
     assert_allclose(start, ARIMA(y[101:251], order=(2, 0, 0)).fit().params, rtol=2e-3)
 
 
+def test_a_short_run_starts_only_the_lags_that_it_supports():
+    y = missic.simulate_ar([0.6], 300, seed=1)
+    y[[*range(5, 100, 3), 100, 113, *range(116, 298, 3)]] = np.nan
+    start = missic.fit_ar(y, 6, mean=False, method="em", tol=1e-2).history.iloc[0, 1:]
+    *lags, sigma2 = missic.fit_ar(y[101:113], 3, mean=False).params
+    assert_allclose(start, [*lags, 0, 0, 0, sigma2], atol=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_restarts_find_maxima_that_one_climb_misses():
     """Count the samples in which any of 30 random starts beats the fit."""

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import missic
+from tests.ar.known import known_variances
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*near the unit circle")
@@ -114,6 +115,13 @@ def test_a_series_without_noise_is_continued(exact):
     assert_allclose(found["mean"], exact[200:], atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::missic.FitWarning")
+@pytest.mark.parametrize("exact", [np.exp(TIME / 10), TIME**4.0, np.sin(TIME / 25)])
+def test_a_smooth_curve_gets_finite_intervals(exact):
+    selection = missic.select_ar(missic.drop_share(exact, 0.2, seed=1))
+    assert np.isfinite(pd.concat([selection.impute(), selection.forecast(5)])).all(axis=None)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -131,12 +139,12 @@ def test_bad_structures_are_refused(options, message):
         missic.fit_ar(missic.simulate_ar([], 20, seed=1), 1, **options)
 
 
-@pytest.mark.parametrize("coefficients", [[0.5], [0.9]])
+@pytest.mark.parametrize("coefficients", [[0.5], [0.9], [1.8, -0.81]])
 def test_intervals_cover_in_a_short_series(coefficients):
     def covered(rng):
         truth = missic.simulate_ar(coefficients, 60, mean=10, seed=rng)
         y = missic.drop_share(truth[:50], 0.2, seed=rng)
-        fit = missic.fit_ar(y, 1)
+        fit = missic.fit_ar(y, len(coefficients))
         tables = [fit.impute(), fit.forecast(10), fit.conf_int()]
         lower, upper = np.vstack([table.to_numpy()[:, -2:] for table in tables]).T
         truth = np.r_[truth, 10, coefficients, 1]
@@ -144,5 +152,29 @@ def test_intervals_cover_in_a_short_series(coefficients):
         return inside[:50][np.isnan(y)].mean(), inside[50:60].mean(), *inside[60:]
 
     coverage = np.mean(missic.replicate(covered, 600, seed=1, n_jobs=1, progress=False), axis=0)
-    assert (coverage > [0.92, 0.92, 0.9, 0.9, 0.9]).all(), coverage
+    assert (coverage > [0.92, 0.92, 0.9, *[0.9] * len(coefficients), 0.9]).all(), coverage
     assert (coverage < 0.98).all(), coverage
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_intervals_are_centred_at_the_restricted_estimate(seed):
+    y = missic.drop_share(missic.simulate_ar([0.6], 60, seed=seed), 0.2, seed=seed)
+    t = np.flatnonzero(~np.isnan(y))
+
+    def deviance(root):
+        inverse, x = np.linalg.inv(root ** np.abs(t - t[:, None])), np.c_[t**0, t]
+        gram = x.T @ inverse @ x
+        errors = y[t] - x @ np.linalg.solve(gram, x.T @ inverse @ y[t])
+        log_dets = np.linalg.slogdet(gram)[1] - np.linalg.slogdet(inverse)[1]
+        return (len(t) - 2) * np.log(errors @ inverse @ errors) + log_dets
+
+    fit, expected = missic.fit_ar(y, 1, trend=True), min(np.arange(0, 1, 0.002), key=deviance)
+    assert abs(fit.conf_int().loc["ar.L1"].mean() - expected) < 0.15 * fit.bse["ar.L1"]
+    assert expected - fit.params["ar.L1"] > 0.3 * fit.bse["ar.L1"]
+
+
+def test_widths_do_not_jump_once_a_series_is_long_enough_to_fix_its_lags():
+    y = missic.simulate_ar([0.5], 14_000, seed=1)
+    for fit in (missic.fit_ar(y[:12_000], 1), missic.fit_ar(y, 1)):
+        known = known_variances(fit, y[: fit.n], 20)[-20:]
+        assert_allclose(fit.forecast(20)["se"] ** 2, known, rtol=1e-3)
