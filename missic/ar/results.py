@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from ..errors import DataError, listing
 from ..inputs.grids import MOST_SLOTS
 from ..inputs.values import read_count
 from ..intervals import Moments, interval_table
+from ..plots.canvas import Axes, Figure
 from ..plots.fits import filled_series, residual_checks
 from ..plots.rankings import criteria_by_order
 from .design import read_exog
@@ -23,10 +24,6 @@ from .doubt import Doubt
 from .layout import lagged_products
 from .model import ARModel
 from .recursions import variance_ratios, whiten
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 GapLaw = Callable[[Array, Array], Moments]
 """The law of the gaps in some values, given the design's columns there."""
@@ -132,8 +129,8 @@ class ARFit(EMFit):
         return pd.Series(errors, index=self._series.labels(), name="resid")
 
     def plot(
-        self, steps: int = 0, alpha: float = 0.05, ax: "Axes | None" = None, *, exog: Any = None
-    ) -> "Axes":
+        self, steps: int = 0, alpha: float = 0.05, ax: Axes | None = None, *, exog: Any = None
+    ) -> Axes:
         """Draw the series with its gaps filled, and ``steps`` forecasts, inside their band.
 
         Forecasts from regressors need their future values as ``exog``.
@@ -147,7 +144,7 @@ class ARFit(EMFit):
             filled = pd.concat([filled, self.forecast(steps, alpha, exog=exog)])
         return filled_series(filled, self._series.name, kind, 1 - alpha, ax)
 
-    def plot_residuals(self) -> "Figure":
+    def plot_residuals(self) -> Figure:
         """Draw the residuals in time, against normal quantiles, and their autocorrelations.
 
         Returns
@@ -290,5 +287,5 @@ class ARSelection(Selection[ARFit]):
             return super()._notes()
         return [*super()._notes(), "The largest order tried is the best: try a larger max_order."]
 
-    def _draw(self, deltas: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    def _draw(self, deltas: pd.DataFrame, ax: Axes | None) -> Axes:
         return criteria_by_order(deltas, ax)
