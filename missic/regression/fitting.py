@@ -19,10 +19,11 @@ from . import checks
 from .design import RegressionDesign
 from .exact.engine import Exact
 from .exact.model import Sample
-from .families import FAMILIES
-from .flexible import Flexible, choose_family
-from .pooled import NEEDS_LIKELIHOOD
-from .resampling import Resampled
+from .flexible.engine import Flexible
+from .flexible.families import FAMILIES, choose_family
+from .flexible.given import Given
+from .flexible.pooled import NEEDS_LIKELIHOOD
+from .flexible.resampling import Resampled
 from .results import RegressionFit, RegressionSelection
 from .search import Subset, Subsets
 
@@ -177,10 +178,8 @@ def select_regression(
             raise ValueError("search= and keep= apply to one formula, not to a list of candidates.")
         labelled = _read_candidates(candidates, table.columns)
         formulas = list(labelled.values())
-    design, is_exact = (
-        RegressionDesign(formulas, table, _callers_names()),
-        request.is_exact(ranked_by),
-    )
+    design = RegressionDesign(formulas, table, _callers_names())
+    is_exact = request.is_exact(ranked_by)
     outermost, obstacles = _outermost(design, formulas), {} if is_exact else _EXACT_ONLY
     if is_exact and len(outermost) > 1:
         obstacles["common_q"] = (
@@ -238,10 +237,10 @@ class _Request(NamedTuple):
             return Exact(
                 Sample(design, self.covariates == "independent"), outermost[0], self.options
             )
-        source = Resampled(
-            design, table, family, auxiliary, read_count(self.seed, "seed"), self.imputations
-        )
-        return Flexible(source, outermost[0])
+        settings = design, table, auxiliary, family, read_count(self.seed, "seed")
+        if self.imputations is None:
+            return Flexible(Resampled(*settings), outermost[0])
+        return Flexible(Given(self.imputations, *settings), outermost[0])
 
 
 def _walk(engine: Any, subsets: Subsets, criterion: Criterion, bar: Any) -> dict[str, Any]:

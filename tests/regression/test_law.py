@@ -8,9 +8,9 @@ import pytest
 from scipy.special import expit, softmax
 from scipy.stats import multivariate_normal
 
-from missic.regression import threads
-from missic.regression.law import Law, default_draws
-from missic.regression.law_kernels import Member, draw_odds, draw_rows
+from missic.regression.flexible import threads
+from missic.regression.flexible.kernels import Member, draw_odds, draw_rows
+from missic.regression.flexible.law import Law, default_draws
 
 LEVELS = [3, 0, 0, 0, 0, 0, 0]
 

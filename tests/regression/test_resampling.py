@@ -30,7 +30,8 @@ def test_a_square_agrees_with_the_exact_likelihood():
     bounds = [(-1, 1), (0.5, 2), (0.5, 2), (0.05, 1), (-1, 1), (0.5, 2)]
     exact = minimize(minus_loglik, [0, 1, 1, 0.1, 0, 1], bounds=bounds).x[:4]
     fit = missic.fit_regression("y ~ x + I(x**2)", {"y": y, "x": gappy})
-    assert (abs(fit.params - exact) < 0.5 * fit.bse).all(), (fit.params, exact)
+    # A posterior mean of sigma2 lies above the likelihood's maximum.
+    assert (abs(fit.params - exact) < [0.3, 0.3, 0.3, 1] * fit.bse).all(), (fit.params, exact)
 
 
 @pytest.mark.parametrize(("response", "inverse"), [("y", np.positive), ("np.log(y)", np.exp)])

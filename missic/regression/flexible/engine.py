@@ -1,35 +1,29 @@
 """Regressions on completed tables: one E-step for all candidates, under a wider law than theirs."""
 
-import itertools
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 from scipy.special import expit, logit
 
-from ..arrays import Array, Mask
-from ..errors import DataError
-from ..inputs.formulas import Formula
-from ..inputs.tables import read_like
-from ..intervals import Moments, half_width, interval_table
+from ...arrays import Array, Mask
+from ...inputs.formulas import Formula
+from ...intervals import Moments, half_width, interval_table
 from .completions import Completions
-from .families import Maximum, climb, on_tables
-from .law import default_draws
-from .new_rows import NewRows
+from .drawn_rows import DrawnRows
+from .families import Maximum, choose_family, climb, on_tables
 from .pooled import Pooled, PooledFit
+from .threads import in_threads
 
 
 class Flexible:
     """Fits candidates to the same completed tables."""
 
-    def __init__(self, completions: Completions, widest: Formula) -> None:
-        self.completions, self.family = completions, completions.family
-        self.design = design = completions.design
+    def __init__(self, source: Completions, widest: Formula) -> None:
+        self.completions, self.family = source, source.family
+        self.design = design = source.design
         response = design.values[design.response][:, 0]
         self.low, self.high = np.nanmin(response), np.nanmax(response)
         if self.family != "gaussian":
@@ -37,35 +31,30 @@ class Flexible:
         is_complete = np.zeros(len(response), dtype=bool)
         is_complete[design.is_used] = design.observed(range(len(design.names)))
         # A response filled from its own predictors would add only noise, and the law's errors.
-        is_kept = completions.is_used if completions.has_help else ~np.isnan(response)
+        is_kept = source.is_used if source.has_help else ~np.isnan(response)
         self.n, is_drawn = int(is_kept.sum()), is_kept & ~is_complete
         self.draws_gaps = bool(is_drawn.any())
         self._shared, varying = design.matrix[:, is_complete[design.is_used]], None
         if self.draws_gaps:
-            drawn = completions.matrices(
-                completions.rows, completions.values, completions.cells, is_drawn
-            )
-            varying = map(self._checked, drawn) if completions.are_given else drawn
+            drawn = source.matrices(source.rows, source.values, source.cells, is_drawn)
+            varying = map(self._checked, drawn) if source.are_given else drawn
         self.likelihood = on_tables(self.family, self._shared, design.target, varying)
         # Its rows turn the tables' values of any statistic into terms of the mean's variance.
-        groups = completions.independent if self.draws_gaps else 1
+        groups = source.independent if self.draws_gaps else 1
         means = np.arange(self.likelihood.count) % groups == np.arange(groups)[:, None]
         means = means / means.sum(axis=1, keepdims=True)
         self.noise = (means - means.mean(axis=0)) / math.sqrt(max(groups * (groups - 1), 1))
         # Completions can hide a separation of the observed rows, which the complete ones share.
         every = np.arange(len(design.names))[None] != design.target
-        self._may_separate = self.draws_gaps and self.family != "gaussian"
-        self._may_separate = (
-            self._may_separate and not self._climb_on(self._shared, every).has_settled[0]
-        )
+        has_link = self.draws_gaps and self.family != "gaussian"
+        self._may_separate = has_link and not self._climb_on(self._shared, every).has_settled[0]
         self.widest = self._fit_batch([widest])[0]
 
     def _unstandardise_response(self) -> None:
         """Make the design hold counts as they are, and a binomial response as 0 and 1."""
         design, target = self.design, self.design.target
-        design.matrix[target] = self.events(
-            design.centre[target] + design.unit[target] * design.matrix[target]
-        )
+        raw = design.centre[target] + design.unit[target] * design.matrix[target]
+        design.matrix[target] = self.events(raw)
         own = (self.low, self.high - self.low) if self.family == "binomial" else (0, 1)
         design.centre[target], design.unit[target] = own
 
@@ -80,12 +69,11 @@ class Flexible:
         is_binomial = self.family == "binomial"
         return (response - self.low) / (self.high - self.low) if is_binomial else response
 
-    def fit(self, formulas: list[Formula]) -> Iterator[PooledFit]:
+    def fit(self, formulas: list[Formula]) -> list[PooledFit]:
         """Fit some candidates, in batches that stay within a processor's cache."""
         step = int(np.clip(2**20 // len(self.design.names) ** 2, 1, 64))
         batches = [formulas[first : first + step] for first in range(0, len(formulas), step)]
-        with ThreadPoolExecutor(cpu_count()) as threads:
-            yield from itertools.chain.from_iterable(threads.map(self._fit_batch, batches))
+        return [fit for fits in in_threads(self._fit_batch, batches, "Fitting") for fit in fits]
 
     def _fit_batch(self, formulas: list[Formula]) -> list[PooledFit]:
         masks = np.zeros((len(formulas), len(self.design.names)), dtype=bool)
@@ -96,13 +84,8 @@ class Flexible:
         if self._may_separate:
             for k in np.flatnonzero(is_sound & ~self._climb_on(self._shared, masks).has_settled):
                 is_sound[k] = not self._is_separated(masks[k])
-        sizes = masks.sum(axis=1) + (self.family == "gaussian")
-        scores = (
-            sizes.tolist(),
-            found.logliks.mean(axis=1).tolist(),
-            found.traces.mean(axis=1).tolist(),
-        )
-        each = zip(formulas, masks, found.maximum.beta, *scores, is_sound, strict=True)
+        scores = np.c_[found.logliks.mean(axis=1), found.traces.mean(axis=1)].tolist()
+        each = zip(formulas, masks, found.maximum.beta, scores, is_sound, strict=True)
         return [PooledFit(self, *fit) for fit in each]
 
     def _is_separated(self, mask: Mask) -> bool:
@@ -135,9 +118,9 @@ class Flexible:
         count = self.likelihood.count
         return Pooled(found, logliks, traces * (count + 1) / max(count - 1, 1), shifts)
 
-    def read(self, new: Any) -> "_DrawnRows":
+    def read(self, new: Any) -> DrawnRows:
         """Lay out rows to predict."""
-        return _DrawnRows(self.completions, new)
+        return DrawnRows(self.completions, new)
 
     def predictions(self, moments: Moments, index: "pd.Index[Any]", alpha: float) -> pd.DataFrame:
         """Give intervals that hold only possible values."""
@@ -187,39 +170,3 @@ class Flexible:
             "Completions": f"{self.likelihood.count}, {origin}" * self.draws_gaps,
             "Auxiliary": ", ".join(source.auxiliary),
         }
-
-
-def choose_family(family: str | None, name: str, response: Array) -> str:
-    """Default to binomial for two values, and refuse a response that the family cannot give."""
-    values = np.unique(response[~np.isnan(response)])
-    if family == "binomial" and len(values) > 2:
-        raise DataError(f"A binomial response has two values, and {name!r} has {len(values):,}.")
-    if family == "poisson" and (values != np.abs(values.round())).any():
-        raise DataError(f"A Poisson response is a count, and {name!r} holds other numbers.")
-    return family or ("binomial" if len(values) == 2 else "gaussian")
-
-
-class _DrawnRows(NewRows):
-    """Rows to predict, whose gaps are drawn if some candidate meets them."""
-
-    def __init__(self, source: Completions, new: Any) -> None:
-        super().__init__(source.design, new)
-        self.source, self.matrix = source, source.design.standardise(self.values)
-        del self.gaps[source.design.response]
-        self.is_gappy = np.any([np.zeros(len(self.index), bool), *self.gaps.values()], axis=0)
-
-    @cached_property
-    def drawn(self) -> Array:
-        """The matrix of the rows that have gaps, under each completion."""
-        source, table = self.source, self.source.table if self.table is None else self.table
-        columns = {n: read_like(table, n, x) for n, x in source.auxiliary.items() if n in table}
-        columns |= {name: x for each in self.sources.values() for name, x in each.items()}
-        encoded = source.encode(columns)
-        encoded[~self.is_gappy] = 0.0
-        cells = source.draw(source.join(encoded, self.values), default_draws(source.is_used.sum()))
-        return np.array([*source.matrices(self, encoded, cells, self.is_gappy)])
-
-    @cached_property
-    def centres(self) -> Array:
-        """Its average over them."""
-        return np.asarray(self.drawn.mean(axis=0))

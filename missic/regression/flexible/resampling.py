@@ -8,10 +8,12 @@ lets each row choose between its last completion and fresh ones from the mixture
 import math
 
 import numpy as np
+from tqdm import tqdm
 
-from ..arrays import Array
-from .completions import Cells, Completions, interleaved, is_curved
-from .dependence import independent
+from ...arrays import Array
+from ..dependence import independent
+from .columns import Cells
+from .completions import Completions, interleaved, is_curved
 from .families import climb, log_density, on_tables
 from .law import CHAINS, last_of
 from .threads import in_threads
@@ -38,7 +40,8 @@ class Resampled(Completions):
         found: list[Cells] = []
         # The first chain goes alone, and decides.
         size, least = max(_ROWS_AT_ONCE // len(joined), 1), -BENEFIT_OF_DOUBT
-        for group in np.split(np.arange(CHAINS), range(1, CHAINS, size)):
+        groups = np.split(np.arange(CHAINS), range(1, CHAINS, size))
+        for group in tqdm(groups, "Completing the table", leave=False, delay=2):
             chains = [_Chain(self, joined, number) for number in group]
             for _ in range(max(FEWEST_ROUNDS, 3 + math.ceil(each / TURNS))):
                 self._run_round(joined, chains)

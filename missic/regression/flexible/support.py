@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, Indices
+from ...arrays import Array, Indices
 
 # Signs, proportions and percentages end at these.
 LIMITS = np.array([-np.inf, 0.0, 1.0, 100.0, np.inf])

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import gammaln
 
-from ..arrays import Array, Indices, Mask
-from .law_kernels import Member, add_products, draw_odds, draw_rows, draw_slopes, factorise
-from .law_values import Support
+from ...arrays import Array, Indices, Mask
+from .kernels import Member, add_products, draw_odds, draw_rows, draw_slopes, factorise
+from .support import Support
 from .threads import in_threads
 
 MOST_CLASSES, ROWS_PER_FEATURE = 12, 6
@@ -123,10 +123,11 @@ class Law:
         size = 1 + int(most * rng.uniform(0.5, 1))
         classes, odds = np.zeros(len(rows), np.int64), np.ones((starts[-1] + 1, starts[-1]))
         member = _draw_member(rows, classes, starts, odds, rng)
+        fewest = int(np.clip(len(rows) / 2, 500, 2000))
         # One class comes first, for longer if a column is sparse: its guesses are slow to fade.
         for step in range(-int(2.5 / max(1 - gaps.mean(axis=0).max(), 0.04)), STEPS + KEPT):
             # Early steps only find the way, so a long table shows them a growing share of its rows.
-            used = slice(max(2000, int(len(rows) * 0.75 ** (STEPS - step))))
+            used = slice(max(fewest, int(len(rows) * 0.75 ** (STEPS - step))))
             classes = draw_rows(rows[used], gaps[used], starts, member, 1, rng)[0]
             odds = member.odds
             if step == 0:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ..arrays import Array, Indices, Mask, inlined, kernel
+from ...arrays import Array, Indices, Mask, inlined, kernel
 
 # Shapes of the gamma priors on the odds. The smaller one lets a class hold a single level.
 PAIR_PRIOR, CLASS_PRIOR = 2.0, 1.0

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..arrays import Array, Mask
-from ..core.em_fit import EMFit
-from ..inputs.formulas import Formula
-from ..intervals import Moments
-from .coding import find_coding
+from ...arrays import Array, Mask
+from ...core.em_fit import EMFit
+from ...inputs.formulas import Formula
+from ...intervals import Moments
+from ..coding import find_coding
+from ..results import RegressionFit
 from .families import Maximum
-from .results import RegressionFit
 
 NEEDS_LIKELIHOOD = 'needs the exact likelihood. Pass covariates="linear".'
 SEPARATED = (
@@ -44,21 +44,13 @@ class PooledFit(RegressionFit):
     """``loglik`` is G, the maximum of the log-likelihood averaged over the completed tables."""
 
     def __init__(
-        self,
-        engine: Any,
-        formula: Formula,
-        mask: Mask,
-        start: Array,
-        size: int,
-        loglik: float,
-        lost: float,
-        is_sound: bool,
+        self, engine: Any, formula: Formula, mask: Mask, start: Array, scores: Any, is_sound: bool
     ) -> None:
         self.engine, self.formula, self.title, self._mask = engine, formula, str(formula), mask
         self._is_normal, self._start = engine.family == "gaussian", start
         self.n, self.n_obs = max(engine.n, engine.design.n), engine.design.n_obs
-        self.n_params, self.loglik, self.trace = size, loglik, size + lost
-        self.problem = None if is_sound else SEPARATED
+        self.n_params, (self.loglik, lost) = int(np.count_nonzero(mask)) + self._is_normal, scores
+        self.trace, self.problem = self.n_params + lost, None if is_sound else SEPARATED
 
     def __getattr__(self, name: str) -> Any:
         is_exact = name in ("model", "theta", "e_steps") or name in vars(EMFit)
