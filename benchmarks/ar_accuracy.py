@@ -61,7 +61,9 @@ def against_auto_arima() -> Iterator[Figure]:
         for rival in ("smoother", "na.interp", "the better of the two"):
             ratios[f"imputation over {rival}"] = totals["impute"] / totals[rival]
         for name, ratio in ratios.items():
-            yield Figure(f"{group}: {name}", float(np.exp(np.log(np.sqrt(ratio)).mean())), "×")
+            logs: Any = np.log(ratio) / 2
+            mean = float(np.exp(logs.mean()))
+            yield Figure(f"{group}: {name}", mean, f"× ± {mean * logs.sem():.2f}")
     times = pd.concat(groups).sum()
     speed = times["R seconds"] / times["seconds"]
     yield Figure("all series: auto.arima's time over the search's", speed, "×")

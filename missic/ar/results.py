@@ -25,8 +25,8 @@ from .layout import lagged_products
 from .model import ARModel
 from .recursions import variance_ratios, whiten
 
-GapLaw = Callable[[Array, Array], Moments]
-"""The law of the gaps in some values, given the design's columns there."""
+GapLaw = Callable[[Array, Array], Any]
+"""The `Moments` of the gaps in some values, given the design's columns there."""
 
 
 class ARFit(EMFit):
@@ -37,7 +37,8 @@ class ARFit(EMFit):
     ``ar.L1``, ``ar.L2``, ...; and ``sigma2``. A difference leaves no ``mean``.
 
     All intervals allow for the estimation of the parameters, though not for the choice of model.
-    They are t intervals, with Satterthwaite's degrees of freedom.
+    They are t intervals, with widths from the restricted (REML) estimate and Satterthwaite's
+    degrees of freedom.
 
     Attributes
     ----------
@@ -193,8 +194,8 @@ class ARFit(EMFit):
             raise DataError(f"This forecast takes {needed} as exog=.")
         recent = _recent(self._series.values, order + self.model.difference)
         columns = self._design.columns(n - len(recent), n + steps, future)
-        found: Any = law(np.append(recent, np.full(steps, np.nan)), columns)
-        return _intervals(*(each[-steps:] for each in found), labels, alpha)
+        mean, variance, df = law(np.append(recent, np.full(steps, np.nan)), columns)
+        return _intervals(mean[-steps:], variance[-steps:], df[-steps:], labels, alpha)
 
     def data_facts(self) -> dict[str, str]:
         series, sums, n_obs = self._series, self.model.layout.sums, self.model.layout.n_obs
@@ -264,7 +265,7 @@ class ARSelection(Selection[ARFit]):
         -------
         DataFrame
             ``mean``, ``se``, ``lower`` and ``upper`` for each step after the input's end. ``se``
-            includes the orders' disagreement.
+            includes the orders' disagreement. Orders that weigh under 0.001 are left out.
         """
         return self.best._forecast(self._mixture, max(self.fits), steps, alpha, exog)
 
@@ -275,7 +276,8 @@ class ARSelection(Selection[ARFit]):
         -------
         DataFrame
             ``mean``, ``se``, ``lower`` and ``upper`` for each step of the series. ``se`` includes
-            the orders' disagreement, and is zero for an observed value.
+            the orders' disagreement, and is zero for an observed value. Orders that weigh under
+            0.001 are left out.
         """
         return self.best._impute(self._mixture, alpha)
 
