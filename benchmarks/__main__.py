@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from benchmarks import ar, ar_accuracy, completions, designs, peers, regression, tools
+from benchmarks import accuracy, ar, ar_accuracy, completions, designs, peers, regression, tools
 
 RESULTS = Path(__file__).with_name("results.json")
 SUITES: dict[str, Callable[[], Iterable[Any]]] = {
@@ -34,6 +34,8 @@ SUITES: dict[str, Callable[[], Iterable[Any]]] = {
         completions.flexible_calls,
         completions.incomplete_tables,
         designs.slopes,
+        designs.hard_slopes,
+        accuracy.curved_formulas,
         designs.coverage,
         designs.false_choices,
         designs.normal_data,

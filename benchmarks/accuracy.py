@@ -15,7 +15,8 @@ import pandas as pd
 from tqdm import tqdm
 
 import missic
-from benchmarks.real_tables import HELD_OUT, TUNING, RealTable, impose_gaps, load, mice
+from benchmarks.measure import Figure
+from benchmarks.real_tables import CURVES, HELD_OUT, TUNING, RealTable, impose_gaps, load, mice
 
 RESULTS = Path(__file__).with_suffix(".json")
 MASKS = 12
@@ -42,28 +43,53 @@ def searches(gappy: pd.DataFrame) -> Iterator[tuple[str, missic.RegressionSelect
             yield method, missic.select_regression("y ~ .", table, criterion="bic", **options)
 
 
+def _error(fit: missic.RegressionFit, truth: missic.RegressionFit) -> float:
+    """Sum the slopes' squared distances from the full data's, in its standard errors."""
+    distances = (fit.params - truth.params) / truth.bse
+    return float(np.sum(distances.drop(["Intercept", "sigma2"], errors="ignore").to_numpy() ** 2))
+
+
 def compare(table: RealTable) -> Iterator[dict[str, Any]]:
     """Score each method on each mask.
 
-    The error sums the squared distances of the widest model's slopes from the full data's, in the
-    full data's standard errors. The regret is the full data's BIC of the choice, above the least.
+    The error is the widest model's. The regret is the full data's BIC of the choice, above the
+    least.
     """
     frame = load(table)
     full = missic.select_regression("y ~ .", frame, criterion="bic")
     widest, scores = list(full.fits)[-1], full.criteria(["bic"])["bic"]
-    truth = full.fits[widest]
-    slopes = truth.params.index.drop(["Intercept", "sigma2"], errors="ignore")
     for mask in range(MASKS):
         for method, selection in searches(impose_gaps(frame, mask)):
-            distances = ((selection.fits[widest].params - truth.params) / truth.bse)[slopes]
             yield {
                 "table": table.name,
                 "held_out": table in HELD_OUT,
                 "method": method,
                 "mask": mask,
-                "error": round(np.sum(distances.to_numpy() ** 2), 3),
+                "error": round(_error(selection.fits[widest], full.fits[widest]), 3),
                 "regret": round(scores[selection.best_label] - scores.min(), 3),
             }
+
+
+def _curved_errors(table: RealTable) -> Iterator[dict[str, float]]:
+    frame, formula = load(table), f"y ~ . + {CURVES[table.name]}"
+    truth = missic.fit_regression(formula, frame)
+    for gappy in (impose_gaps(frame, mask) for mask in range(MASKS)):
+        with suppress(missic.DataError):
+            mixture = missic.fit_regression("y ~ .", gappy).completions(100)
+            sources = {"the default": None, "the mixture alone": mixture, "mice": mice(gappy)}
+            yield {
+                name: _error(missic.fit_regression(formula, gappy, imputations=tables), truth)
+                for name, tables in sources.items()
+            }
+
+
+def curved_formulas() -> Iterator[Figure]:
+    """Errors over mice's on real tables, for formulas with curves and products."""
+    for half, tables in {"tuning": TUNING, "set aside": HELD_OUT}.items():
+        means = pd.DataFrame(pd.DataFrame(_curved_errors(table)).mean() for table in tables)
+        for name in ("the default", "the mixture alone"):
+            ratio = np.exp(np.log(means[name] / means["mice"]).mean())
+            yield Figure(f"{half}: {name}", float(ratio), "×")
 
 
 def main() -> None:

@@ -28,9 +28,10 @@ class Case(NamedTuple):
         return missic.fit_regression(self.formula, self.table, **self.options or {})
 
 
-def hide(values: Any, driver: Any, rng: Generator) -> Any:
+def hide(values: Any, driver: Any, rng: Generator, strength: float = 1) -> Any:
     """Hide about 40% of the values, more often where the driver is high."""
-    return missic.drop_logistic(values, (driver - driver.mean()) / driver.std(), -0.5, 1, seed=rng)
+    scores = (driver - driver.mean()) / driver.std()
+    return missic.drop_logistic(values, scores, -0.5, strength, seed=rng)
 
 
 def rare_flag(rng: Generator, n: int) -> Case:
@@ -102,6 +103,19 @@ def poisson(rng: Generator, n: int) -> Case:
     return Case(table, "y ~ x + z", {"x": 0.5, "z": -0.5}, {"family": "poisson"})
 
 
+def tight_curve(rng: Generator, n: int) -> Case:
+    """a curve with almost no noise"""
+    x, e = rng.normal(size=(2, n))
+    table = {"y": x + x**2 + e / 10, "x": missic.drop_share(x, 0.3, seed=rng)}
+    return Case(table, "y ~ x + I(x**2)", {"I(x ** 2)": 1, "sigma2": 0.01})
+
+
+def hidden_tail(rng: Generator, n: int) -> Case:
+    """a square whose tails are nearly all hidden"""
+    x, e = rng.normal(size=(2, n))
+    return Case({"y": x**2 + e, "x": hide(x, x**2 + e, rng, 3)}, "y ~ I(x**2)", {"I(x ** 2)": 1})
+
+
 DESIGNS = [
     rare_flag,
     lognormal,
@@ -123,18 +137,27 @@ def _means(case: str, experiment: Callable[[Generator], Any], count: int) -> Ite
         yield Figure(f"{case}: {name}", results[name].mean(), f"% ± {errors[name]:.1f}")
 
 
-def _slope_errors(design: Callable[[Generator, int], Case], rng: Generator) -> dict[str, float]:
-    case = design(rng, 1000)
+def _slope_errors(
+    design: Callable[[Generator, int], Case], n: int, rng: Generator
+) -> dict[str, float]:
+    case = design(rng, n)
     fit, truth = case.fit(), pd.Series(case.slopes)
     bounds = fit.conf_int().loc[truth.index]
     errors = (fit.params[truth.index] / truth - 1).add_prefix("bias of ")
     return {**errors, "coverage": truth.between(bounds["lower"], bounds["upper"]).mean()}
 
 
-def slopes(count: int = 100) -> Iterator[Figure]:
+def slopes(count: int = 300) -> Iterator[Figure]:
     """Relative bias of slopes and coverage of 95% intervals, at n = 1,000 with 40% missing."""
     for design in DESIGNS:
-        yield from _means(str(design.__doc__), partial(_slope_errors, design), count)
+        yield from _means(str(design.__doc__), partial(_slope_errors, design, 1000), count)
+
+
+def hard_slopes(count: int = 100) -> Iterator[Figure]:
+    """The same where the observed rows show little of the relation."""
+    small = [(design, 40) for design in (square, two_incomplete, poisson)]
+    for design, n in [(tight_curve, 1000), (hidden_tail, 1000), *small]:
+        yield from _means(f"{design.__doc__}, n = {n:,}", partial(_slope_errors, design, n), count)
 
 
 def _normal_table(rng: Generator, n: int, family: str, size: int) -> tuple[pd.DataFrame, Any]:
@@ -174,7 +197,7 @@ def _small_sample(n: int, family: str, covariates: str, rng: Generator) -> dict[
     return found
 
 
-def coverage(count: int = 50) -> Iterator[Figure]:
+def coverage(count: int = 200) -> Iterator[Figure]:
     """Coverage of 95% intervals with 20% of each covariate missing: 8 if Gaussian, or else 3."""
     laws = [("gaussian", "flexible"), ("gaussian", "linear")]
     for family, covariates in [*laws, ("binomial", "flexible"), ("poisson", "flexible")]:
@@ -221,7 +244,7 @@ def _squared_errors(n: int, rng: Generator) -> list[float]:
     return [((fit(covariates=law).params[1:-1] - 0.3) ** 2).sum() for law in ("flexible", "linear")]
 
 
-def normal_data(count: int = 30) -> Iterator[Figure]:
+def normal_data(count: int = 100) -> Iterator[Figure]:
     """Mean squared error of six slopes over the exact likelihood's, on normal data 30% missing."""
     for n in (100, 1000):
         errors = missic.replicate(partial(_squared_errors, n), count, seed=SEED, progress=False)

@@ -69,6 +69,24 @@ HELD_OUT = [
     ),
 ]
 
+# The curves and products that an analyst might add to each table's straight lines.
+CURVES = {
+    "Boston": "I(rm**2) + I(lstat**2) + np.log(crim) - crim + np.log(dis) - dis",
+    "Carseats": "Income:Advertising + Price:Age",
+    "Pima.te": "np.log(glu) - glu + bmi:ped + I(age**2)",
+    "birthwt": "age:smoke + np.log(lwt) - lwt",
+    "CPS1985": "education:gender + I(age**2)",
+    "SwissLabor": "I(age**2) + education:foreign",
+    "swiss": "np.log(Education) - Education + Catholic:Agriculture",
+    "Auto": "I(horsepower**2) + weight:year",
+    "HousePrices": "np.log(lotsize) - lotsize + stories:aircon",
+    "Mroz": "I(age**2) + wc:inc",
+    "Salaries": "I(yrs_since_phd**2) + discipline:yrs_service",
+    "College": "np.log(Apps) - Apps + Outstate:PhD",
+    "CASchools": "np.log(income) - income + lunch:english",
+    "TeachingRatings": "I(age**2) + beauty:gender",
+}
+
 
 def load(table: RealTable) -> pd.DataFrame:
     """The response, named y, then the covariates. A yes/no response is a category."""
