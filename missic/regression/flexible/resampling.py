@@ -19,7 +19,7 @@ from .law import CHAINS, last_of
 from .threads import in_threads
 
 # Each round draws proposals and updates the mixture. Each of its turns updates the regression.
-FEWEST_ROUNDS, TURNS = 8, 2
+TURNS, FEWEST_TURNS, MOST_EXTRA_TURNS = 2, 16, 48
 # How far the formula's log-likelihood may trail the mixture's, by the noise of their draws.
 BENEFIT_OF_DOUBT = 5.0
 # Chains share each call to formulaic, as far as memory allows.
@@ -39,11 +39,11 @@ class Resampled(Completions):
         joined = self.join(self.values, design.values)
         found: list[Cells] = []
         # The first chain goes alone, and decides.
-        size, least = max(_ROWS_AT_ONCE // len(joined), 1), -BENEFIT_OF_DOUBT
+        size, least = max(_ROWS_AT_ONCE // design.n, 1), -BENEFIT_OF_DOUBT
         groups = np.split(np.arange(CHAINS), range(1, CHAINS, size))
         for group in tqdm(groups, "Completing the table", leave=False, delay=2):
             chains = [_Chain(self, joined, number) for number in group]
-            for _ in range(max(FEWEST_ROUNDS, 3 + math.ceil(each / TURNS))):
+            while any(chain.turns_wanted(each) > len(chain.leads) for chain in chains):
                 self._run_round(joined, chains)
             if not all(np.mean(last_of(chain.leads, 6)) > least for chain in chains):
                 return super().complete(count)
@@ -85,6 +85,12 @@ class _Chain:
         self.veil[:, [source.places[name] for name in hidden]] = np.nan
         self.kept = [*self.law.draw(self.rows + self.veil, [self.member], 1, self.rng)]
         self.leads: list[float] = []
+
+    def turns_wanted(self, kept: int) -> float:
+        """Say how long to run. A chain that is catching up from far behind settles slowly."""
+        first, last = (self.leads[0], self.leads[-1]) if self.leads else (0, 0)
+        behind = np.clip(-first / max(self.n / 10, 100), 0, 1) * (last > first / 2)
+        return max(FEWEST_TURNS, 6 + kept) + MOST_EXTRA_TURNS * float(behind)
 
     def propose(self) -> Array:
         """Return the last completed table, then fresh ones: more where they are cheap."""
