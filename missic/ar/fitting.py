@@ -1,6 +1,7 @@
 """Autoregressions with gaps, by the exact Gaussian likelihood."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .design import Design, read_exog
 from .layout import Layout
 from .model import ARModel
 from .results import ARFit, ARSelection
-from .starts import climb_orders, longest_block_start
+from .starts import climb_orders, count_restarts, longest_block_start
 from .structure import Wishes, choose_design
 
 HIGHEST_ORDER = 400
@@ -136,7 +137,8 @@ def select_ar(
     values. For a stationary autoregression, pass ``trend=False, seasonal=False, difference=0``.
 
     Where gaps are heavy, the likelihood can have several maxima, and each order is climbed from
-    extra starts. A search by BIC with anything on ``"auto"`` spares them for orders far behind.
+    extra starts. A search by BIC with anything on ``"auto"`` spares them for orders far behind,
+    until another criterion is asked for.
 
     Parameters
     ----------
@@ -217,8 +219,17 @@ def select_ar(
     if not wanted:
         raise ValueError("orders is empty. Give at least one.")
     is_quick = mean and "auto" in wishes.values() and ranked_by == CRITERIA["bic"]
-    fits = _fit_orders(design, wanted, options, margin=MARGIN if is_quick else np.inf)
-    return ARSelection(fits, ranked_by, fits[wanted[-1]])
+    return _search(design, wanted, options, ranked_by, MARGIN if is_quick else np.inf)
+
+
+def _search(
+    design: Design, orders: list[int], options: Options, criterion: Criterion, margin: float
+) -> ARSelection:
+    fits = _fit_orders(design, orders, options, margin=margin)
+    selection = ARSelection(fits, criterion, largest := fits[orders[-1]])
+    if margin < np.inf and any(count_restarts(largest.model.layout, orders[-1])):
+        selection.full_search = partial(_search, design, orders, options, criterion, np.inf)
+    return selection
 
 
 def _read(y: Any, freq: Any, exog: Any, mean: bool, period: Any, wishes: Wishes) -> Design:

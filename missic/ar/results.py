@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
+from ..core.criteria import Criterion
 from ..core.em_fit import EMFit
 from ..core.run import Run
 from ..core.selection import Selection
@@ -249,6 +250,19 @@ class ARSelection(Selection[ARFit]):
 
     _label_name = "order"
     _negligible_weight = 1e-3
+    # A search by BIC may spare starts that another criterion needs. This makes them on demand.
+    full_search: Callable[[], "ARSelection"] | None = None
+
+    def rank_by(self, criterion: str | Criterion) -> "ARSelection":
+        """Rank the same orders by another criterion."""
+        return Selection.rank_by(self._full, criterion)
+
+    @cached_property
+    def _full(self) -> "ARSelection":
+        return self.full_search() if self.full_search else self
+
+    def _scores(self, criterion: Criterion) -> Array:
+        return Selection._scores(self if criterion == self.criterion else self._full, criterion)
 
     @property
     def term_weights(self) -> "pd.Series[float]":

@@ -250,3 +250,15 @@ def test_a_selection_notes_what_should_worry_its_reader(sunspots):
     assert "try a larger max_order" in notes(sunspots, max_order=2)
     assert "try a larger max_order" not in notes(missic.simulate_ar([0.5], 300, seed=1))
     assert "not consistent" in notes(sunspots, criterion="bic_cd")
+
+
+@pytest.mark.filterwarnings("ignore::missic.FitWarning")
+def test_other_criteria_get_the_restarts_that_bic_was_spared():
+    spared = 0
+    for seed in range(8):
+        y = missic.drop_share(missic.simulate_ar([0.6], 150, seed=seed), 0.7, seed=seed)
+        by_bic, by_aic = missic.select_ar(y), missic.select_ar(y, criterion="aic")
+        assert by_bic.criteria("aic").equals(by_aic.criteria("aic"))
+        assert by_bic.rank_by("aic").table.equals(by_aic.table)
+        spared += any(fit.loglik < by_aic.fits[k].loglik - 0.1 for k, fit in by_bic.fits.items())
+    assert spared
