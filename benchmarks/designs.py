@@ -223,6 +223,18 @@ def false_product(rng: Generator) -> dict[str, float]:
     return {"x:z enters": "x:z" in selection.best.terms}
 
 
+def false_curves(is_skewed: bool, rng: Generator) -> dict[str, float]:
+    """Search a product and a square on 200 rows, where y is linear and 30% of a and b is lost."""
+    a, u, e = rng.normal(size=(3, 200))
+    table = pd.DataFrame({"a": a, "b": 0.5 * a + 0.87 * u}).map(np.exp if is_skewed else float)
+    table["y"] = table["a"] + table["b"] + e
+    tables = {"one enters": _with_gaps(table, 0.3, rng), "the same without gaps": table}
+    return {
+        name: len(missic.select_regression("y ~ a*b + I(a**2)", each).best.terms) > 2
+        for name, each in tables.items()
+    }
+
+
 def few_rows(rng: Generator) -> dict[str, float]:
     """Search 12 noise terms on 15 rows."""
     table = pd.DataFrame(rng.normal(size=(15, 13)), columns=[*"abcdefghijkly"])
@@ -235,6 +247,9 @@ def false_choices(count: int = 100) -> Iterator[Figure]:
     for seen in (200, 50, 10):
         yield from _means(f"noise seen in {seen} of 200 rows", partial(sparse_noise, seen), count)
     yield from _means("a lognormal covariate, missing given z", false_product, count // 5)
+    for law in ("normal", "lognormal"):
+        case = f"a false square and product of {law} covariates"
+        yield from _means(case, partial(false_curves, law == "lognormal"), 2 * count)
     yield from _means("15 rows and 12 noise terms", few_rows, count // 5)
 
 

@@ -63,3 +63,21 @@ def test_empty_rows_and_the_order_of_rows_change_nothing():
     tables = fits[1].completions(130)
     assert len({each["a"].sum() for each in tables}) == 130
     assert not any(each.isna().any(axis=None) for each in tables)
+
+
+def test_an_auxiliary_still_fills_the_response():
+    rng = np.random.default_rng(4)
+    a, b, e, u = rng.normal(size=(4, 1000))
+    w = e + 2 * u
+    table = {"y": hide(a + b + a * b + e, w, rng, 3), "a": missic.drop_share(a, 0.1, seed=rng)}
+    fit = missic.fit_regression("y ~ a * b", table | {"b": b, "w": w}, auxiliary="w")
+    assert fit.params["Intercept"] == pytest.approx(e.mean(), abs=0.15)
+
+
+def test_a_response_of_two_incomplete_columns_keeps_its_variance():
+    rng = np.random.default_rng(5)
+    a, b, z, e = rng.normal(size=(4, 1000))
+    columns = {"y": 5 * z + a + b + e, "z": 5 * z, "a": a, "b": b}
+    table = {name: missic.drop_share(x, 0.25, seed=rng) for name, x in columns.items()}
+    fit = missic.fit_regression("I(y - z) ~ a * b + z", table)
+    assert fit.params["sigma2"] == pytest.approx(1, abs=0.25)

@@ -31,10 +31,7 @@ class Resampled(Completions):
 
     def complete(self, count: int) -> Cells:
         design, each = self.design, math.ceil(count / CHAINS)
-        parts = [part for part in design.parts if {*part} & {*design.incomplete}]
-        # The mixture already holds straight lines in its own columns.
-        is_needed = any(is_curved(part) or self.family == "poisson" for part in parts)
-        if not is_needed or design.n_obs <= 2 * len(design.names):
+        if not self._may_help():
             return super().complete(count)
         joined = self.join(self.values, design.values)
         found: list[Cells] = []
@@ -51,6 +48,18 @@ class Resampled(Completions):
             found, least = found + [self.cells_of(joined, tables) for tables in kept], -np.inf
         return interleaved(found, count)
 
+    def _may_help(self) -> bool:
+        design = self.design
+        parts = [part for part in design.parts if {*part} & {*design.incomplete}]
+        first, *others = design.variables[design.response].sources.values()
+        return (
+            # The mixture already holds straight lines in its own columns.
+            any(is_curved(part) or self.family == "poisson" for part in parts)
+            and design.n_obs > 2 * len(design.names)
+            # The regression would not see what auxiliaries, or the parts of a response, say of it.
+            and not (others or (self.auxiliary and first.hasnans))
+        )
+
     def _run_round(self, joined: Array, chains: list["_Chain"]) -> None:
         proposals = in_threads(_Chain.propose, chains, "Proposing")
         cells = self.cells_of(joined, np.vstack(proposals)[:, chains[0].back])
@@ -65,7 +74,7 @@ class _Chain:
     Attributes
     ----------
     kept, leads : list
-        Each turn's completed table, and the formula's lead in log-likelihood on it.
+        Each turn's completed table, and the formula's lead in the observed responses' log density.
     back : array
         Restores the rows' own order.
     """
@@ -77,12 +86,13 @@ class _Chain:
         order, self.n = np.lexsort(joined.T), np.count_nonzero(source.is_used)
         self.rows, self.used, self.back = joined[order], order[: self.n], order.argsort()
         # Added to the rows, this makes the two laws' densities comparable. It spreads each count
-        # over its unit, and hides the columns that would give a transformed response away.
+        # over its unit, and hides the column that would give a transformed response away.
         self.veil, response = np.zeros(joined.shape), self.design.response
         self.veil[: self.n, -1] = (self.rng.random(self.n) - 0.5) * (self.family == "poisson")
-        read = {name for term in self.design.terms for factor in term for name in factor.names}
-        hidden = {*response.names} & {*source.places} - read if response.is_code else ()
-        self.veil[:, [source.places[name] for name in hidden]] = np.nan
+        if response.is_code:
+            self.veil[:, source.places[next(iter(self.design.variables[response].sources))]] = (
+                np.nan
+            )
         self.kept = [*self.law.draw(self.rows + self.veil, [self.member], 1, self.rng)]
         self.leads: list[float] = []
 
@@ -112,7 +122,7 @@ class _Chain:
             picks[:n] = (ratios + self.rng.gumbel(size=ratios.shape)).argmax(axis=0)
             picks[n:] = 1 + turn
             self.kept.append(tables[picks, np.arange(len(picks))])
-            self.leads.append(ratios[picks[:n], np.arange(n)].sum())
+            self.leads.append(ratios[picks[:n], np.arange(n)][~np.isnan(self.rows[:n, -1])].sum())
         shown = (self.kept[-1] + np.nan_to_num(self.veil))[:n]
         self.member = self.law.step(shown, self.member, self.rng)
 
