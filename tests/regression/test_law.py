@@ -9,8 +9,9 @@ from scipy.special import expit, softmax
 from scipy.stats import multivariate_normal
 
 from missic.regression.flexible import threads
-from missic.regression.flexible.kernels import Member, draw_odds, draw_rows
 from missic.regression.flexible.law import Law, default_draws
+from missic.regression.flexible.member_kernels import draw_odds
+from missic.regression.flexible.row_kernels import Member, draw_rows
 
 LEVELS = [3, 0, 0, 0, 0, 0, 0]
 

@@ -85,10 +85,8 @@ class Canonical:
         for k, table in enumerate(self.tables[: count + 1]):
             for first in range(0, table.shape[1], _BLOCK_ROWS):
                 x, share = table[:, first : first + _BLOCK_ROWS], 1 / informed if k else 1.0
-                totals, (mean, cumulants) = (
-                    x @ x[self.target],
-                    _cumulants(self.family, beta @ x, x[self.target]),
-                )
+                totals, response = x @ x[self.target], x[self.target]
+                mean, cumulants = _cumulants(self.family, beta @ x, response)
                 logliks[:, k] += beta @ totals - cumulants.sum(axis=1)
                 scores[:, k] += totals - mean @ x.T
                 if k > informed:
@@ -123,7 +121,7 @@ def log_density(family: str, response: Array, eta: Array, variance: float) -> Ar
 
 def _cumulants(family: str, eta: Array, response: Array) -> tuple[Array, Array]:
     """Return the means, and what the log density takes from response times ``eta``."""
-    mean = np.exp(np.minimum(eta, 300))
+    mean = np.exp(eta.clip(-300, 300))
     if family == "poisson":
         return mean, mean + gammaln(response + 1)
     total = mean + 1

@@ -12,10 +12,10 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaln
 
-from ...arrays import Array, Indices, Mask
-from .kernels import Member, add_products, draw_odds, draw_rows, draw_slopes, factorise
+from ...arrays import Array, Mask
+from .member_kernels import draw_member
+from .row_kernels import Member, draw_rows
 from .support import Support
 from .threads import in_threads
 
@@ -24,14 +24,6 @@ MOST_CLASSES, ROWS_PER_FEATURE = 12, 6
 CHAINS, STEPS, KEPT = 10, 12, 5
 # For a row that lacks several categories.
 SWEEPS = 4
-# The priors on offer, as imaginary rows that follow the regression of all classes together.
-# They run from "each class has its own" to "all share one".
-INTERCEPT_ROWS = np.array([0.1, 0.5, 1.0, 1000.0])
-SLOPE_ROWS = np.array([0.5, 5.0, 100.0, 1000.0])
-# Likewise for the residual variance, with the share of the pooled one that those rows have.
-VARIANCE_ROWS, VARIANCE_SHARES = np.reshape([[2.0, 20.0], [0.2, 0.6]], (2, 2, 1, 1, 1))
-# Without these, tied values or collinear columns would have no variance left.
-RIDGE, VARIANCE_FLOOR = 0.3, 0.002
 Step = TypeVar("Step")
 
 
@@ -92,7 +84,7 @@ class Law:
         """Draw the member that follows one, given a completed table."""
         rows, gaps = self._lay_out(self._encode(table), rng)
         classes = draw_rows(rows, gaps, self._starts, member, 1, rng)[0]
-        return _draw_member(rows, classes, self._starts, member.odds.copy(), rng)
+        return draw_member(rows, classes, self._starts, member.odds.copy(), rng)
 
     def response_density(self, tables: Array, member: Member, rng: Generator) -> Array:
         """Give the log density of each row's last value, given its other known ones."""
@@ -122,7 +114,7 @@ class Law:
         most = min(len(rows) / (ROWS_PER_FEATURE * width), MOST_CLASSES)
         size = 1 + int(most * rng.uniform(0.5, 1))
         classes, odds = np.zeros(len(rows), np.int64), np.ones((starts[-1] + 1, starts[-1]))
-        member = _draw_member(rows, classes, starts, odds, rng)
+        member = draw_member(rows, classes, starts, odds, rng)
         fewest = int(np.clip(len(rows) / 2, 500, 2000))
         # One class comes first, for longer if a column is sparse: its guesses are slow to fade.
         for step in range(-int(2.5 / max(1 - gaps.mean(axis=0).max(), 0.04)), STEPS + KEPT):
@@ -135,43 +127,5 @@ class Law:
                 apart[..., : len(starts) - 1] = apart[..., : len(starts) - 1] != 0
                 classes = np.einsum("ikj,ikj->ik", apart, apart).argmin(axis=1)
                 odds = odds[np.minimum(np.arange(starts[-1] + size), starts[-1])]
-            members.append(member := _draw_member(rows[used], classes, starts, odds.copy(), rng))
+            members.append(member := draw_member(rows[used], classes, starts, odds.copy(), rng))
         return last_of(members, KEPT)
-
-
-def _draw_member(
-    rows: Array, classes: Indices, starts: Indices, odds: Array, rng: Generator
-) -> Member:
-    """Draw the parameters, given complete rows and their classes."""
-    n, categories, first = len(rows), len(starts) - 1, starts[-1]
-    causes = np.vstack([first + classes, rows[:, :categories].T.astype(np.int64)]).copy()
-    for j in range(categories):
-        draw_odds(causes[: j + 2], starts[j], starts[j + 1], odds, rng)
-    features, size = first + rows.shape[1] - categories, len(odds) - first
-    sums = np.zeros((features, features, size))
-    add_products(rows, classes, categories, sums)
-    counts, index = sums[0, 0], np.arange(features)
-    # The pooled regressions, drawn with their own uncertainty, are the centre of every prior.
-    root = np.linalg.cholesky((sums.sum(axis=2) + RIDGE * np.eye(features)) / n)
-    noise = rng.standard_normal(root.shape) * (index < (index * (index >= first))[:, None])
-    root += root @ noise / n**0.5
-    imagined = np.where(index[:, None], SLOPE_ROWS, INTERCEPT_ROWS)
-    roots = (root[:, None] * root @ imagined)[..., None] + sums[:, :, None]
-    factorise(roots.reshape(features, features, -1), features)
-    # From here on, the axes are the prior on the variance, the feature, the prior, and the class.
-    after = roots[index, index] ** 2
-    before = (root.diagonal()[:, None] ** 2 * imagined)[..., None]
-    occam = np.log(after / before).cumsum(axis=0)[first - 1 : -1]
-    squares = (after - before + VARIANCE_FLOOR * counts * before / imagined[..., None])[first:]
-    spare = rng.chisquare(np.maximum(n - index[first:] + categories, 2))[:, None, None]
-    prior = VARIANCE_ROWS * VARIANCE_SHARES * squares.sum(axis=2, keepdims=True) / spare
-    freedom, squares = VARIANCE_ROWS + counts, prior + squares
-    evidence = gammaln(freedom / 2) - gammaln(VARIANCE_ROWS / 2)
-    evidence = evidence + (VARIANCE_ROWS * np.log(prior) - freedom * np.log(squares) - occam) / 2
-    evidence = np.hstack(evidence.sum(axis=3))
-    kind, picks = np.divmod((evidence + rng.gumbel(size=evidence.shape)).argmax(1), len(SLOPE_ROWS))
-    scales = np.sqrt(rng.chisquare(freedom[kind, 0, 0]) / squares[kind, index[: len(picks)], picks])
-    slopes = draw_slopes(roots.reshape(features, features, -1), picks, scales, rng)
-    heights = np.log(rng.standard_gamma(counts + 1)) + np.log(scales).sum(axis=0)
-    precision = np.einsum("jka,jkb->abk", slopes[..., first:], slopes[..., first:], order="C")
-    return Member(heights, slopes.reshape(-1, features).T.copy(), precision, odds)

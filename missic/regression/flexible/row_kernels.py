@@ -1,4 +1,4 @@
-"""The loops of the law's Gibbs sampler.
+"""One half of the law's Gibbs sampler: the classes and gaps, given the parameters.
 
 A row's *features* are a constant, an indicator of each level, and its numbers. The levels of
 category ``j`` are the features from ``starts[j]`` to ``starts[j + 1]``. A row is stored as the
@@ -13,9 +13,6 @@ from numpy.random import Generator
 
 from ...arrays import Array, Indices, Mask, inlined, kernel
 
-# Shapes of the gamma priors on the odds. The smaller one lets a class hold a single level.
-PAIR_PRIOR, CLASS_PRIOR = 2.0, 1.0
-
 U: Any = np.uint64
 
 
@@ -27,26 +24,13 @@ class Member(NamedTuple):
     whitener: Array
     """By feature, number and class: maps the features to independent standard residuals."""
     precision: Array
-    """Of the numbers given the categories, by number, number and class."""
+    """Of the numbers given the categories: a lower triangle for each class."""
     odds: Array
     """How a level, or in the last rows a class, multiplies the odds of each column's level."""
 
 
-@kernel
-def factorise(matrices: Array, size: int) -> None:
-    """Overwrite the lower triangle of each leading block with its Cholesky factor."""
-    for i in range(size):
-        for j in range(i + 1):
-            for before in range(j):
-                for k in range(matrices.shape[2]):
-                    matrices[i, j, k] -= matrices[i, before, k] * matrices[j, before, k]
-            for k in range(matrices.shape[2]):
-                entry = matrices[i, j, k]
-                matrices[i, j, k] = entry / matrices[j, j, k] if j < i else max(entry, 1e-12) ** 0.5
-
-
 @inlined
-def _draw_normal(roots: Array, k: int, last: int, out: Array, rng: Generator) -> None:
+def draw_normal(roots: Array, k: int, last: int, out: Array, rng: Generator) -> None:
     """Given ``out[last]``, draw the entries before it, whose precision has root ``k``."""
     for i in range(last - 1, -1, -1):
         total = rng.standard_normal()
@@ -185,65 +169,7 @@ def draw_rows(
         if unseen and lost:
             _find_residuals(rows, r, categories, member.whitener, residuals)
             _integrate_gaps(residuals, absent, lost, classes[r], member, block)
-        _draw_normal(block, classes[r], lost, drawn, rng)
+        draw_normal(block, classes[r], lost, drawn, rng)
         for a in range(lost):
             rows[r, categories + absent[a]] = drawn[a]
     return classes, densities
-
-
-@kernel
-def add_products(rows: Array, classes: Indices, categories: int, sums: Array) -> None:
-    """Add each row's products of features to its class's lower triangle."""
-    where, what = np.zeros(rows.shape[1] + 1, np.uint64), np.ones(rows.shape[1] + 1)
-    for r in range(len(rows)):
-        for j in range(rows.shape[1]):
-            where[j + 1] = rows[r, j] if j < categories else len(sums) - rows.shape[1] + j
-            what[j + 1] = 1.0 if j < categories else rows[r, j]
-        k = U(classes[r])
-        for a in range(len(where)):
-            feature, value = where[a], what[a]
-            for b in range(a + 1):
-                sums[feature, where[b], k] += value * what[b]
-
-
-@kernel
-def draw_slopes(roots: Array, picks: Indices, scales: Array, rng: Generator) -> Array:
-    """Draw each number's regression on the features before it, in each class, over its scale."""
-    slopes = np.zeros((*scales.shape, len(roots)))
-    for j, k in np.ndindex(scales.shape):
-        last = len(roots) - len(scales) + j
-        slopes[j, k, last] = scales[j, k]
-        _draw_normal(roots, picks[j] * scales.shape[1] + k, last, slopes[j, k], rng)
-    return slopes
-
-
-@kernel
-def draw_odds(causes: Indices, first: int, stop: int, odds: Array, rng: Generator) -> None:
-    """Redraw the logistic regression of the last of ``causes`` on the others, the class first.
-
-    Its levels run from ``first`` to ``stop``. Once each row's odds are scaled by an exponential
-    variable, the posterior of every factor is a gamma.
-    """
-    last, n = len(causes) - 1, causes.shape[1]
-    rates = np.ones((stop - first, n))
-    for row in range(n):
-        total = 0.0
-        for level in range(first, stop):
-            for i in range(last):
-                rates[level - first, row] *= odds[causes[i, row], level]
-            total += rates[level - first, row]
-        rates[:, row] *= rng.standard_exponential() / total
-    for level in range(first, stop):
-        for i in range(last):
-            prior = PAIR_PRIOR if i else CLASS_PRIOR
-            counts, change = np.zeros(len(odds)), np.zeros(len(odds))
-            for row in range(n):
-                counts[causes[i, row]] += causes[last, row] == level
-                change[causes[i, row]] += rates[level - first, row]
-            for cause in range(len(change)):
-                if change[cause]:
-                    rate = change[cause] + prior * odds[cause, level]
-                    change[cause] = rng.standard_gamma(prior + counts[cause]) / rate
-                    odds[cause, level] *= change[cause]
-            for row in range(n):
-                rates[level - first, row] *= change[causes[i, row]]
