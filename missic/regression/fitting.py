@@ -51,6 +51,9 @@ def fit_regression(
     but enter the regression only if there are auxiliaries or imputations to fill it. So with
     complete covariates and neither of those, this is ordinary least squares or the usual GLM.
 
+    Where incomplete covariates enter a curve, a product or a Poisson mean, the law takes the
+    response from the formula itself, unless the data speak against that. This takes longer.
+
     Parameters
     ----------
     formula : str

@@ -39,8 +39,8 @@ class Resampled(Completions):
         size, least = max(_ROWS_AT_ONCE // design.n, 1), -BENEFIT_OF_DOUBT
         groups = np.split(np.arange(CHAINS), range(1, CHAINS, size))
         for group in tqdm(groups, "Completing the table", leave=False, delay=2):
-            chains = [_Chain(self, joined, number) for number in group]
-            while any(chain.turns_wanted(each) > len(chain.leads) for chain in chains):
+            chains = [_Chain(self, joined, number, each) for number in group]
+            while np.mean([chain.turns_wanted() for chain in chains]) > len(chains[0].leads):
                 self._run_round(joined, chains)
             if not all(np.mean(last_of(chain.leads, 6)) > least for chain in chains):
                 return super().complete(count)
@@ -73,13 +73,15 @@ class _Chain:
 
     Attributes
     ----------
-    kept, leads : list
-        Each turn's completed table, and the formula's lead in the observed responses' log density.
+    kept : list
+        The completed tables of the last ``count`` turns.
+    leads : list
+        At each turn, the formula's lead over the mixture in the observed responses' log density.
     back : array
         Restores the rows' own order.
     """
 
-    def __init__(self, source: Completions, joined: Array, number: int) -> None:
+    def __init__(self, source: Completions, joined: Array, number: int, count: int) -> None:
         self.design, self.law, self.family = source.design, source.law, source.family
         self.member, self.rng = self.law.chains[number][0], self.law.stream(number, 2)
         # Empty rows sort last, and only the first n take part.
@@ -87,20 +89,19 @@ class _Chain:
         self.rows, self.used, self.back = joined[order], order[: self.n], order.argsort()
         # Added to the rows, this makes the two laws' densities comparable. It spreads each count
         # over its unit, and hides the column that would give a transformed response away.
-        self.veil, response = np.zeros(joined.shape), self.design.response
+        self.veil, response = np.zeros(joined.shape), self.design.variables[self.design.response]
         self.veil[: self.n, -1] = (self.rng.random(self.n) - 0.5) * (self.family == "poisson")
-        if response.is_code:
-            self.veil[:, source.places[next(iter(self.design.variables[response].sources))]] = (
-                np.nan
-            )
+        if response.factor.is_code:
+            self.veil[:, [source.places[name] for name in response.sources]] = np.nan
         self.kept = [*self.law.draw(self.rows + self.veil, [self.member], 1, self.rng)]
         self.leads: list[float] = []
+        self.count = count
 
-    def turns_wanted(self, kept: int) -> float:
+    def turns_wanted(self) -> float:
         """Say how long to run. A chain that is catching up from far behind settles slowly."""
         first, last = (self.leads[0], self.leads[-1]) if self.leads else (0, 0)
         behind = np.clip(-first / max(self.n / 10, 100), 0, 1) * (last > first / 2)
-        return max(FEWEST_TURNS, 6 + kept) + MOST_EXTRA_TURNS * float(behind)
+        return max(FEWEST_TURNS, 6 + self.count) + MOST_EXTRA_TURNS * float(behind)
 
     def propose(self) -> Array:
         """Return the last completed table, then fresh ones: more where they are cheap."""
@@ -114,17 +115,19 @@ class _Chain:
         centre, unit = design.centre[design.target], design.unit[design.target]
         if design.response.is_code:
             tables[:, :n, -1] = centre + unit * matrices[:, design.target]
-        mixture = self.law.response_density((tables + self.veil)[:, :n], self.member, self.rng)
+        shown, gappy = (tables + self.veil)[:, :n], np.isnan(self.rows[:n]).any(axis=1)
+        mixture = self.law.response_density(shown[:1], self.member, self.rng).repeat(len(shown), 0)
+        mixture[1:, gappy] = self.law.response_density(shown[1:, gappy], self.member, self.rng)
         mixture += np.log(unit) * (self.family == "gaussian")
         picks = np.zeros(len(self.rows), np.int64)
         for turn in range(TURNS):
             ratios = self._regress(matrices[picks[:n], :, np.arange(n)].T, matrices) - mixture
             picks[:n] = (ratios + self.rng.gumbel(size=ratios.shape)).argmax(axis=0)
             picks[n:] = 1 + turn
-            self.kept.append(tables[picks, np.arange(len(picks))])
+            self.kept = [*self.kept, tables[picks, np.arange(len(picks))]][-self.count :]
             self.leads.append(ratios[picks[:n], np.arange(n)][~np.isnan(self.rows[:n, -1])].sum())
-        shown = (self.kept[-1] + np.nan_to_num(self.veil))[:n]
-        self.member = self.law.step(shown, self.member, self.rng)
+        table = (self.kept[-1] + np.nan_to_num(self.veil))[:n]
+        self.member = self.law.step(table, self.member, self.rng)
 
     def _regress(self, table: Array, matrices: Array) -> Array:
         """Draw the regression from its posterior on one table, and give its log densities."""
