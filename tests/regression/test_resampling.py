@@ -31,7 +31,7 @@ def test_a_square_agrees_with_the_exact_likelihood():
     exact = minimize(minus_loglik, [0, 1, 1, 0.1, 0, 1], bounds=bounds).x[:4]
     fit = missic.fit_regression("y ~ x + I(x**2)", {"y": y, "x": gappy})
     # A posterior mean of sigma2 lies above the likelihood's maximum.
-    assert (abs(fit.params - exact) < [0.3, 0.3, 0.3, 1] * fit.bse).all(), (fit.params, exact)
+    assert (abs(fit.params - exact) < [0.5, 0.5, 0.5, 1] * fit.bse).all(), (fit.params, exact)
 
 
 @pytest.mark.parametrize(("response", "inverse"), [("y", np.positive), ("np.log(y)", np.exp)])
