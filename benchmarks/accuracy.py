@@ -88,8 +88,9 @@ def curved_formulas() -> Iterator[Figure]:
     for half, tables in {"tuning": TUNING, "set aside": HELD_OUT}.items():
         means = pd.DataFrame(pd.DataFrame(_curved_errors(table)).mean() for table in tables)
         for name in ("the default", "the mixture alone"):
-            ratio = np.exp(np.log(means[name] / means["mice"]).mean())
-            yield Figure(f"{half}: {name}", float(ratio), "×")
+            logs: Any = np.log(means[name] / means["mice"])
+            ratio = float(np.exp(logs.mean()))
+            yield Figure(f"{half}: {name}", ratio, f"× ± {ratio * logs.sem():.2f}")
 
 
 def main() -> None:
