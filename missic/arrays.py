@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,9 @@ Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 EPSILON = float(np.finfo(float).eps)
+LOG_2PI = math.log(2 * math.pi)
+# An unsigned index spares numba its test for negative ones, which blocks vector instructions.
+U: Any = np.uint64
 
 Function = TypeVar("Function", bound=Callable[..., object])
 

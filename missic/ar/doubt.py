@@ -10,9 +10,9 @@ import math
 
 import numpy as np
 
-from ..arrays import Array, Indices, kernel
+from ..arrays import Array, Indices, U, kernel
 from ..intervals import Moments
-from .kernels import LARGEST_U, Sums, U, condition, gradients, levinson
+from .kernels import LARGEST_U, Sums, condition, gradients, levinson
 from .model import ARModel
 
 # The size of a numerical difference in u.

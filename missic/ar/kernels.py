@@ -10,18 +10,15 @@ What it returns is a series without gaps, whose likelihood is Q, so one function
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import EPSILON, Array, Indices, kernel
+from ..arrays import EPSILON, LOG_2PI, Array, Indices, U, kernel
 
-LOG_2PI = math.log(2 * math.pi)
 # Below this share of the series' variance, a'Da is rounding error.
 SMALLEST_VARIANCE = 1e-12
 LARGEST_U = 17.0
-# An unsigned index spares numba its test for negative ones, which blocks vector instructions.
-U: Any = np.uint64
 
 
 class Sums(NamedTuple):

@@ -95,7 +95,7 @@ class Selection(Generic[FitType]):
         return pd.DataFrame(columns, self._index()).take(self._ranking())
 
     def criteria(self, criteria: Criteria | None = None) -> pd.DataFrame:
-        """Score the candidates, with no refit, by the given criteria or by all that apply."""
+        """Score the candidates by the given criteria or by all that apply."""
         chosen = self._resolve(criteria)
         scores = np.array([self._scores(each) for each in chosen]).T
         return pd.DataFrame(scores, self._index(), [each.name for each in chosen])

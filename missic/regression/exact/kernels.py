@@ -15,9 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Indices, inlined, kernel
+from ...arrays import LOG_2PI, Array, Indices, inlined, kernel
 
-LOG_2PI = math.log(2 * math.pi)
 # The rows of the scratch space ``work``.
 PULL, SHIFT = 0, 1
 Layout = tuple[Indices, Indices]

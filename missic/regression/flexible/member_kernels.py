@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ...arrays import Array, Indices, kernel
-from .row_kernels import Member, U, draw_normal
+from ...arrays import Array, Indices, U, kernel
+from .row_kernels import Member, draw_normal
 
 # The priors on offer, as imaginary rows that follow the regression of all classes together.
 # They run from "each class has its own" to "all share one".

@@ -23,7 +23,7 @@ TURNS, FEWEST_TURNS, MOST_EXTRA_TURNS = 2, 16, 48
 # How far the formula's log-likelihood may trail the mixture's, by the noise of their draws.
 BENEFIT_OF_DOUBT = 5.0
 # Chains share each call to formulaic, as far as memory allows.
-_ROWS_AT_ONCE = 200_000
+_ROWS_PER_GROUP = 200_000
 
 
 class Resampled(Completions):
@@ -36,7 +36,7 @@ class Resampled(Completions):
         joined = self.join(self.values, design.values)
         found: list[Cells] = []
         # The first chain goes alone, and decides.
-        size, least = max(_ROWS_AT_ONCE // design.n, 1), -BENEFIT_OF_DOUBT
+        size, least = max(_ROWS_PER_GROUP // design.n, 1), -BENEFIT_OF_DOUBT
         groups = np.split(np.arange(CHAINS), range(1, CHAINS, size))
         for group in tqdm(groups, "Completing the table", leave=False, delay=2):
             chains = [_Chain(self, joined, number, each) for number in group]

@@ -6,14 +6,12 @@ feature index of each of its levels, then its numbers. The class is the last axi
 so that the innermost loops run on vector instructions.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from ...arrays import Array, Indices, Mask, inlined, kernel
-
-U: Any = np.uint64
+from ...arrays import Array, Indices, Mask, U, inlined, kernel
 
 
 class Member(NamedTuple):
