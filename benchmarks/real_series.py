@@ -19,43 +19,56 @@ TUNING = {
     "YS": [
         "datasets/Nile", "datasets/LakeHuron", "datasets/lynx log", "datasets/sunspot.year",
         "datasets/nhtemp", "datasets/discoveries", "fpp2/marathon", "fpp2/wmurders",
-        "fpp2/oil", "fpp2/livestock",
+        "fpp2/oil", "fpp2/livestock", "datasets/treering", "DAAG/greatLakes/Erie",
+        "fpp3/prices/copper log", "fpp2/ausair log", "DAAG/bomregions2021/mdbRain",
     ],
     "QS": [
         "datasets/UKgas log", "datasets/JohnsonJohnson log", "datasets/austres",
         "forecast/woolyrnq", "fpp2/ausbeer", "fpp2/qcement log", "fpp2/euretail",
         "fpp2/austourists", "datasets/presidents", "fpp2/uschange/Consumption",
+        "fpp2/arrivals/Japan log", "fpp2/qgas log", "AER/UKNonDurables log", "AER/USMacroG/unemp",
+        "fpp2/visnights/NSWMetro",
     ],
     "MS": [
         "datasets/AirPassengers log", "datasets/USAccDeaths", "datasets/nottem",
         "datasets/UKDriverDeaths", "forecast/wineind", "fpp2/a10 log", "fpp2/elecequip",
-        "fpp2/debitcards log", "fpp2/h02 log", "datasets/ldeaths",
+        "fpp2/debitcards log", "fpp2/h02 log", "datasets/ldeaths", "fpp2/usmelec log",
+        "fpp2/auscafe log", "Stat2Data/PeaceBridge2003/Traffic", "AER/DutchSales log",
+        "AER/PepperPrice/black log",
     ],
     "W": [
         "fpp2/gasoline", "co2", "ISLR/Weekly/Volume log", "fpp2/melsyd/Economy.Class",
+        "Ecdat/Yen/s log", "wooldridge/nyse/price log",
     ],
     "D": [
         "fpp2/hyndsight log", "fpp2/elecdaily/Demand", "mosaicData/Births78/births",
-        "quantreg/MelTemp", "fpp2/goog", "forecast/gold",
+        "quantreg/MelTemp", "fpp2/goog", "forecast/gold", "modeldata/Chicago/ridership",
+        "mosaicData/Births2015/births", "datasets/airquality/Temp",
     ],
 }  # fmt: skip
 # These were listed before any method was run on them, and scored once the rules were settled.
 SET_ASIDE = {
     "YS": [
-        "datasets/treering", "DAAG/greatLakes/Erie", "fpp3/prices/copper log", "fpp2/ausair log",
-        "DAAG/bomregions2021/mdbRain",
+        "openintro/unempl/unemp", "DAAG/greatLakes/Ontario", "fpp2/sunspotarea", "fpp2/maxtemp",
+        "HistData/Arbuthnot/Mortality", "AER/MotorCycles2", "wooldridge/fertil3/gfr",
+        "wooldridge/phillips/inf", "fpp3/prices/wheat log",
     ],
     "QS": [
-        "fpp2/arrivals/Japan log", "fpp2/qgas log", "AER/UKNonDurables log", "AER/USMacroG/unemp",
-        "fpp2/visnights/NSWMetro",
+        "AER/USMacroSWQ/gdp log", "Ecdat/IncomeUK/consumption log", "Ecdat/Macrodat/fyff",
+        "Stat2Data/ResidualOil/LogOil", "AER/GermanUnemployment/unadjusted", "Ecdat/Hstarts/hs",
+        "fpp2/qauselec log", "fpp2/arrivals/UK log", "fpp2/visnights/QLDNthCo",
     ],
     "MS": [
-        "fpp2/usmelec log", "fpp2/auscafe log", "Stat2Data/PeaceBridge2003/Traffic",
-        "AER/DutchSales log", "AER/PepperPrice/black log",
+        "fpp2/departures/resshort log", "fpp3/canadian_gas/Volume", "ggplot2/economics/psavert",
+        "HistData/Prostitutes/count", "modeldata/drinks/S4248SM144NCEN log", "DAAG/mdbAVtJtoD",
+        "boot/manaus", "wooldridge/traffic2/totacc", "wooldridge/barium/chnimp log",
+        "AER/FrozenJuice/price",
     ],
-    "W": ["Ecdat/Yen/s log", "wooldridge/nyse/price log"],
+    "W": ["quantreg/gasprice", "Ecdat/DM/s log", "fpp2/melsyd/First.Class", "Ecdat/Pound/s log"],
     "D": [
-        "modeldata/Chicago/ridership", "mosaicData/Births2015/births", "datasets/airquality/Temp",
+        "dslabs/pr_death_counts/deaths", "robustbase/ambientNOxCH/lu log",
+        "stevedata/clemson_temps/tmax", "mosaicData/Births/births", "modeldata/Chicago/Belmont",
+        "AER/NYSESW/dat log", "ISLR/Smarket/Volume", "mosaicData/Weather/avg_temp",
     ],
 }  # fmt: skip
 
