@@ -24,6 +24,7 @@ SUITES: dict[str, Callable[[], Iterable[Any]]] = {
         ar.ar_calls,
         ar.structure_calls,
         ar_accuracy.against_auto_arima,
+        ar_accuracy.price_of_the_rival,
         ar_accuracy.false_structure,
         ar_accuracy.ar_coverage,
         regression.subsets,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 import missic
 from benchmarks import peers
 from benchmarks.measure import Figure
-from benchmarks.real_series import SET_ASIDE, TUNING, Case, cases
+from benchmarks.real_series import SET_ASIDE, TUNING, Case, cases, competition_cases
 from benchmarks.samples import SEED
 
 SAMPLES, AHEAD, MISSING = 1_000, 10, 0.2
@@ -34,18 +35,23 @@ def _errors(case: Case, peer: peers.AutoArima) -> dict[str, float]:
     started = time.process_time()
     selection = missic.select_ar(case.seen)
     seconds = time.process_time() - started
-    forecasts = {"forecast": selection.forecast(len(case.future))["mean"], "R": peer.forecast}
-    fills = {"impute": selection.impute()["mean"], "smoother": peer.smoothed}
+    forecasts, fills = {"R": peer.forecast}, {"smoother": peer.smoothed}
     fills["na.interp"] = peer.interpolated
+    alone = missic.select_ar(case.seen, **selection.best.structure)
+    for suffix, model in {"": selection, " alone": alone}.items():
+        forecasts["forecast" + suffix] = model.forecast(len(case.future))["mean"].to_numpy()
+        fills["impute" + suffix] = model.impute()["mean"].to_numpy()
     errors = {name: found - case.future for name, found in forecasts.items()}
     errors |= {name: (found - case.past)[np.isnan(case.seen)] for name, found in fills.items()}
     squares = {name: float(np.nanmean(np.square(error))) for name, error in errors.items()}
-    return squares | {"seconds": seconds, "R seconds": peer.seconds}
+    ahead = selection.forecast(len(case.future)).assign(truth=case.future).dropna()
+    hits = ahead["truth"].between(ahead["lower"], ahead["upper"])
+    counts = {"covered": hits.sum(), "steps": len(hits)}
+    return squares | counts | {"seconds": seconds, "R seconds": peer.seconds}
 
 
-def _totals(listed: dict[str, list[str]]) -> pd.DataFrame:
+def _totals(every: list[Case]) -> pd.DataFrame:
     """Sum each series' mean squared errors and times over its origins."""
-    every = list(cases(listed))
     runs = peers.auto_arima([(case.period, len(case.future), case.seen) for case in every])
     missic.select_ar(every[0].seen)
     table = pd.DataFrame(map(_errors, every, runs), [case.name for case in every])
@@ -53,20 +59,42 @@ def _totals(listed: dict[str, list[str]]) -> pd.DataFrame:
 
 
 def against_auto_arima() -> Iterator[Figure]:
-    """Root mean squared errors on 60 real series with 15% hidden, as geometric means of ratios."""
-    groups = {"40 tuning series": _totals(TUNING), "20 set aside": _totals(SET_ASIDE)}
+    """Root mean squared errors on real series with 15% hidden, as geometric means of ratios."""
+    listed = {"set aside": cases(SET_ASIDE), "from competitions": competition_cases()}
+    groups = {name: _totals([*each]) for name, each in (listed | {"tuning": cases(TUNING)}).items()}
     for group, totals in groups.items():
         totals["the better of the two"] = totals[["smoother", "na.interp"]].min(axis=1)
         ratios = {"forecast over auto.arima's": totals["forecast"] / totals["R"]}
         for rival in ("smoother", "na.interp", "the better of the two"):
             ratios[f"imputation over {rival}"] = totals["impute"] / totals[rival]
+        ratios["forecast over the orders' alone"] = totals["forecast"] / totals["forecast alone"]
+        ratios["imputation over the orders' alone"] = totals["impute"] / totals["impute alone"]
         for name, ratio in ratios.items():
             logs: Any = np.log(ratio) / 2
             mean = float(np.exp(logs.mean()))
-            yield Figure(f"{group}: {name}", mean, f"× ± {mean * logs.sem():.2f}")
+            yield Figure(f"{len(totals)} {group}: {name}", mean, f"× ± {mean * logs.sem():.2f}")
+        rates = 100 * totals["covered"] / totals["steps"]
+        label = f"{len(totals)} {group}: coverage of 95% forecast intervals"
+        yield Figure(label, rates.mean(), f"% ± {rates.sem():.1f}")
     times = pd.concat(groups).sum()
     speed = times["R seconds"] / times["seconds"]
     yield Figure("all series: auto.arima's time over the search's", speed, "×")
+
+
+def _forecast_errors(coefficients: list[float], n: int, rng: np.random.Generator) -> list[float]:
+    values = missic.simulate_ar(coefficients, n + AHEAD, seed=rng)
+    default = missic.select_ar(y := missic.drop_share(values[:n], MISSING, seed=rng))
+    models = [default, missic.select_ar(y, **default.best.structure)]
+    return [np.square(each.forecast(AHEAD)["mean"] - values[n:]).mean() for each in models]
+
+
+def price_of_the_rival() -> Iterator[Figure]:
+    """The default's forecast error over the orders' alone, on true autoregressions."""
+    for model, n in product(["white noise", "root 0.8", "double root 0.9"], [100, 1000]):
+        errors = np.array(_repeat(partial(_forecast_errors, MODELS[model], n), SAMPLES))
+        ratio = np.sqrt(np.divide(*errors.mean(axis=0)))
+        error = ratio * np.std(errors / errors.mean(axis=0) @ [0.5, -0.5]) / SAMPLES**0.5
+        yield Figure(f"{model}, n = {n:,}", ratio, f"× ± {error:.3f}")
 
 
 def _has_structure(coefficients: list[float], n: int, rng: np.random.Generator) -> bool:

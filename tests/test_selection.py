@@ -42,7 +42,7 @@ def mixture(parts, weights):
 
 
 def test_averages_are_mixtures(approval, air):
-    series = missic.select_ar(approval, max_order=4, criterion="aic")
+    series = missic.select_ar(approval, max_order=4, criterion="aic", difference=0)
     table = missic.select_regression(FULL, air, criterion="aic")
     for selection, method, arguments in [
         (series, "forecast", [5]),

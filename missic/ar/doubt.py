@@ -25,14 +25,16 @@ class Doubt:
     """The error of the estimate ``theta``.
 
     ``points`` holds the restricted estimate, and then its neighbour along each u that is in doubt.
+    Where a few ``ratios`` set every u, they cost their degrees of freedom, and u counts as known.
     """
 
-    def __init__(self, model: ARModel, theta: Array) -> None:
+    def __init__(self, model: ARModel, theta: Array, ratios: int = 0) -> None:
         self.model, self.theta, k = model, theta, model.lags.start
-        self.spare = model.n_obs - model.n_params + 1
+        self.spare = model.n_obs - k - (ratios or model.order)
         # In a long series, the complete windows alone fix each u to 0.01. No width would show that.
         needed = 1e4 * math.cosh(np.abs(theta[model.lags]).max(initial=0)) ** 2
-        count = model.order if model.layout.windows(model.order + model.difference) < needed else 0
+        is_known = ratios or model.layout.windows(model.order + model.difference) >= needed
+        count = 0 if is_known else model.order
         free, centre = slice(k, k + count), theta.copy()
         moves = _STEP * np.vstack([0 * theta, np.eye(count, len(theta), k)])
         for _ in range(_MOST_POINTS):

@@ -219,16 +219,24 @@ def select_ar(
     if not wanted:
         raise ValueError("orders is empty. Give at least one.")
     is_quick = mean and "auto" in wishes.values() and ranked_by == CRITERIA["bic"]
-    return _search(design, wanted, options, ranked_by, MARGIN if is_quick else np.inf)
+    may_drift = mean and difference == "auto"
+    return _search(design, wanted, options, ranked_by, may_drift, MARGIN if is_quick else np.inf)
 
 
 def _search(
-    design: Design, orders: list[int], options: Options, criterion: Criterion, margin: float
+    design: Design,
+    orders: list[int],
+    options: Options,
+    criterion: Criterion,
+    may_drift: bool,
+    margin: float,
 ) -> ARSelection:
     fits = _fit_orders(design, orders, options, margin=margin)
     selection = ARSelection(fits, criterion, largest := fits[orders[-1]])
+    selection.may_drift = may_drift and largest.n_obs >= 8 + len(design.terms)
     if margin < np.inf and any(count_restarts(largest.model.layout, orders[-1])):
-        selection.full_search = partial(_search, design, orders, options, criterion, np.inf)
+        settings = design, orders, options, criterion, may_drift
+        selection.full_search = partial(_search, *settings, np.inf)
     return selection
 
 

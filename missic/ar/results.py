@@ -25,6 +25,7 @@ from .doubt import Doubt
 from .layout import lagged_products
 from .model import ARModel
 from .recursions import variance_ratios, whiten
+from .structural import Structural
 
 GapLaw = Callable[[Array, Array], Any]
 """The `Moments` of the gaps in some values, given the design's columns there."""
@@ -246,12 +247,19 @@ def _recent(values: Array, order: int) -> Array:
 
 
 class ARSelection(Selection[ARFit]):
-    """A ranking of AR orders. Each label is an order."""
+    """A ranking of AR orders. Each label is an order.
+
+    `forecast` and `impute` average the orders by weight. Under ``difference="auto"`` they also
+    give `structural_weight` to a rival: the same regression, with errors whose level, slope and
+    season drift under white noise. Means and precisions are averaged with it, which predicts most
+    real series better. To use the orders alone, pass ``difference=0`` or 1.
+    """
 
     _label_name = "order"
     _negligible_weight = 1e-3
     # A search by BIC may spare starts that another criterion needs. This makes them on demand.
     full_search: Callable[[], "ARSelection"] | None = None
+    may_drift = False
 
     def rank_by(self, criterion: str | Criterion) -> "ARSelection":
         """Rank the same orders by another criterion."""
@@ -269,8 +277,18 @@ class ARSelection(Selection[ARFit]):
         """For each lag, the summed weight of the orders that include it."""
         return self._term_weights(lambda fit: [f"ar.L{lag + 1}" for lag in range(fit.order)])
 
+    @property
+    def structural_weight(self) -> float:
+        """The structural rival's share of the averages, from a twentieth of its lead in BIC."""
+        weight = self._rival.weight(self.best) if self.may_drift else 0.0
+        return weight if weight > self._negligible_weight else 0.0
+
+    @cached_property
+    def _rival(self) -> Structural:
+        return Structural(self.best._design, self.best.n)
+
     def forecast(self, steps: int = 1, alpha: float = 0.05, *, exog: Any = None) -> pd.DataFrame:
-        """Average the orders' forecasts by weight, with intervals of level ``1 - alpha``.
+        """Average the models' forecasts by weight, with intervals of level ``1 - alpha``.
 
         With regressors, pass their future values as ``exog``: a table whose index has the steps'
         labels, or one row for each step.
@@ -279,29 +297,39 @@ class ARSelection(Selection[ARFit]):
         -------
         DataFrame
             ``mean``, ``se``, ``lower`` and ``upper`` for each step after the input's end. ``se``
-            includes the orders' disagreement. Orders that weigh under 0.001 are left out.
+            includes the orders' disagreement. Models that weigh under 0.001 are left out.
         """
-        return self.best._forecast(self._mixture, max(self.fits), steps, alpha, exog)
+        order = max(*self.fits, self._rival.lags if self.structural_weight else 0)
+        return self.best._forecast(self._mixture, order, steps, alpha, exog)
 
     def impute(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Average the orders' imputations by weight, with intervals of level ``1 - alpha``.
+        """Average the models' imputations by weight, with intervals of level ``1 - alpha``.
 
         Returns
         -------
         DataFrame
             ``mean``, ``se``, ``lower`` and ``upper`` for each step of the series. ``se`` includes
-            the orders' disagreement, and is zero for an observed value. Orders that weigh under
+            the orders' disagreement, and is zero for an observed value. Models that weigh under
             0.001 are left out.
         """
         return self.best._impute(self._mixture, alpha)
 
     def _mixture(self, values: Array, columns: Array) -> Moments:
-        return self._average(lambda fit: fit._doubt.gaps(values, columns))
+        own = self._average(lambda fit: fit._doubt.gaps(values, columns))
+        if not (weight := self.structural_weight):
+            return own
+        # A mixture's variance would follow the wider law, and cover too often. So precisions mix.
+        mean, variance, _ = self._rival.gaps(values, columns)
+        precision = (1 - weight) / own.variance + weight / variance
+        return Moments(own.mean + weight * (mean - own.mean), 1 / precision, own.df)
 
     def _notes(self) -> list[str]:
-        if len(self.fits) == 1 or self._choice(self.criterion) != max(self.fits):
-            return super()._notes()
-        return [*super()._notes(), "The largest order tried is the best: try a larger max_order."]
+        notes, best = super()._notes(), self._choice(self.criterion)
+        if len(self.fits) > 1 and best == max(self.fits):
+            notes.append("The largest order tried is the best: try a larger max_order.")
+        if best is not None and (weight := self.structural_weight):
+            notes.append(f"Averages give {weight:.1%} of their weight to a model that drifts.")
+        return notes
 
     def _draw(self, deltas: pd.DataFrame, ax: Axes | None) -> Axes:
         return criteria_by_order(deltas, ax)
