@@ -73,7 +73,7 @@ def against_auto_arima() -> Iterator[Figure]:
             logs: Any = np.log(ratio) / 2
             mean = float(np.exp(logs.mean()))
             yield Figure(f"{len(totals)} {group}: {name}", mean, f"× ± {mean * logs.sem():.2f}")
-        rates = 100 * totals["covered"] / totals["steps"]
+        rates: Any = 100 * totals["covered"] / totals["steps"]
         label = f"{len(totals)} {group}: coverage of 95% forecast intervals"
         yield Figure(label, rates.mean(), f"% ± {rates.sem():.1f}")
     times = pd.concat(groups).sum()

@@ -272,6 +272,9 @@ class ARSelection(Selection[ARFit]):
     def _scores(self, criterion: Criterion) -> Array:
         return Selection._scores(self if criterion == self.criterion else self._full, criterion)
 
+    def _deltas(self, criterion: Criterion) -> Array:
+        return Selection._deltas(self if criterion == self.criterion else self._full, criterion)
+
     @property
     def term_weights(self) -> "pd.Series[float]":
         """For each lag, the summed weight of the orders that include it."""

@@ -136,8 +136,8 @@ class Variable:
         if not self.factor.is_code:
             return self._evaluate(new)
         both = {name: pd.concat([first, new[name]]) for name, first in self.sources.items()}
-        before, after = np.split(self._evaluate(both), [len(self.values)])
-        if np.nanmax(np.abs(before - self.values)) > 1e-9 * np.nanmax(np.abs(self.values)):
+        before, after = np.split(self._evaluate(both, len(self.values)), [len(self.values)])
+        if not np.allclose(before, self.values, 0, 1e-9 * np.nanmax(np.abs(self.values)), True):
             raise self._fault("depends on its whole column, new rows too. Use center() or scale()")
         return after
 
@@ -150,8 +150,11 @@ class Variable:
         weights = np.linalg.lstsq(np.insert(self.values[is_known], 0, 1, 1), full.astype(float))[0]
         return list(full.model_spec.column_names), weights.round(12)
 
-    def _evaluate(self, columns: Columns) -> Array:
-        """Compute from some sources. The first fix any state, as the mean in ``center(x)``."""
+    def _evaluate(self, columns: Columns, skip: int = 0) -> Array:
+        """Compute from some sources. The first fix any state, as the mean in ``center(x)``.
+
+        A fault's position leaves out the first ``skip`` rows.
+        """
         name, column = next(iter(columns.items()))
         if not self.factor.is_code and column.dtype.kind in "fb":
             return np.asarray(column.values.astype(float, copy=False))[:, None]
@@ -161,8 +164,8 @@ class Variable:
         known = self._encode(columns, is_known) if is_known.any() else np.nan
         values = np.full((len(column), len(self.names)), np.nan)
         values[is_known] = known
-        if (is_bad := is_known & ~np.isfinite(values).all(axis=1)).any():
-            entry = describe_entry(column, int(is_bad.argmax()))
+        if (is_bad := (is_known & ~np.isfinite(values).all(axis=1))[skip:]).any():
+            entry = describe_entry(column.iloc[skip:], int(is_bad.argmax()))
             raise self._fault(f"is not finite where {name!r} has {entry}. Change it", NotFinite)
         return values
 

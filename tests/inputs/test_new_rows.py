@@ -87,3 +87,9 @@ def test_a_fit_is_pickled_with_the_modules_and_functions_that_it_calls(air):
 
     fit = missic.fit_regression("Temp ~ halve(Wind) + C(pd.cut(Day, [0, 15, 31]))", air)
     assert_frame_equal(pickle.loads(pickle.dumps(fit)).predict(air), fit.predict(air))
+
+
+def test_a_fault_is_placed_among_the_new_rows(air):
+    fit = missic.fit_regression("Temp ~ np.log(Wind)", air)
+    with pytest.raises(missic.DataError, match=r"-1\.0 at position 1\. "):
+        fit.predict({"Wind": [2.0, -1.0]})
