@@ -41,6 +41,8 @@ class Doubt:
             centre[free] = centre[free].clip(1 - LARGEST_U, LARGEST_U - 1)
             self.points = centre + moves
             scores, grams = gradients(model.layout.sums, self.points, True)
+            # Beside a curve with no noise, rounding can leave l undefined. That says nothing of u.
+            scores = np.nan_to_num(scores)
             sizes, axes = np.linalg.eigh(grams[:, :-1, :-1])
             precisions = np.maximum(sizes, 1e-12) * np.exp(-self.points[:, -1:])
             bends, turns = np.linalg.eigh((scores[0, free] - scores[1:, free]) / _STEP)

@@ -122,6 +122,14 @@ def test_a_smooth_curve_gets_finite_intervals(exact):
     assert np.isfinite(pd.concat([selection.impute(), selection.forecast(5)])).all(axis=None)
 
 
+@pytest.mark.parametrize("period", [4, 7])
+def test_so_does_one_seen_at_every_second_step(period):
+    y = np.where(np.arange(300) % 2, np.nan, np.arange(300) ** 2)
+    with pytest.warns(missic.FitWarning):
+        selection = missic.select_ar(y, period=period)
+    assert np.isfinite(selection.forecast(5)).all(axis=None)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
