@@ -18,6 +18,19 @@ MOST_WORDS = 50
 MOST_DERIVED = 12
 
 
+class SortedRows:
+    """Rows in an order that their values fix. Empty ones come last, so they change no others."""
+
+    def __init__(self, joined: Array, places: dict[str, int]) -> None:
+        self.order = np.lexsort(joined.T)
+        self.rows, back = joined[self.order], self.order.argsort()
+        self._gaps = {name: (back[np.isnan(joined[:, j])], j) for name, j in places.items()}
+
+    def cells(self, tables: Array) -> Cells:
+        """Take what some completed copies have in the gaps, in the rows' own order."""
+        return {name: tables[:, rows, j] for name, (rows, j) in self._gaps.items()}
+
+
 class Completions(CodedColumns):
     """Fills the gaps of every column that the candidates read, and of the auxiliary ones.
 
@@ -77,18 +90,12 @@ class Completions(CodedColumns):
         """Where `join` puts each of the table's columns."""
         return {name: j for j, name in enumerate(self.columns, len(self._derived))}
 
-    def cells_of(self, joined: Array, tables: Array) -> Cells:
-        """Take what some completed tables have in the gaps."""
-        return {name: tables[:, np.isnan(joined[:, j]), j] for name, j in self.places.items()}
-
     def draw(self, joined: Array, count: int) -> Cells:
-        """Complete some rows by the mixture. Empty ones sort last, so they change no others."""
-        law, order, each = self.law, np.lexsort(joined.T), math.ceil(count / CHAINS)
-        rows, back = joined[order], order.argsort()
+        """Complete some rows by the mixture."""
+        law, table, each = self.law, SortedRows(joined, self.places), math.ceil(count / CHAINS)
 
         def by_chain(chain: int) -> Cells:
-            tables = law.draw(rows, law.chains[chain], each, law.stream(chain, 1))
-            return self.cells_of(joined, tables[:, back])
+            return table.cells(law.draw(table.rows, law.chains[chain], each, law.stream(chain, 1)))
 
         return interleaved(in_threads(by_chain, range(CHAINS), "Completing the table"), count)
 

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from ...arrays import Array
 from ..dependence import independent
 from .columns import Cells
-from .completions import Completions, interleaved, is_curved
+from .completions import Completions, SortedRows, interleaved, is_curved
 from .families import climb, log_density, on_tables
 from .law import CHAINS, last_of
 from .threads import in_threads
@@ -33,19 +33,19 @@ class Resampled(Completions):
         design, each = self.design, math.ceil(count / CHAINS)
         if not self._may_help():
             return super().complete(count)
-        joined = self.join(self.values, design.values)
+        table = SortedRows(self.join(self.values, design.values), self.places)
         found: list[Cells] = []
         # The first chain goes alone, and decides.
         size, least = max(_ROWS_PER_GROUP // design.n, 1), -BENEFIT_OF_DOUBT
         groups = np.split(np.arange(CHAINS), range(1, CHAINS, size))
         for group in tqdm(groups, "Completing the table", leave=False, delay=2):
-            chains = [_Chain(self, joined, number, each) for number in group]
+            chains = [_Chain(self, table, number, each) for number in group]
             while np.mean([chain.turns_wanted() for chain in chains]) > len(chains[0].leads):
-                self._run_round(joined, chains)
+                self._run_round(table, chains)
             if not all(np.mean(last_of(chain.leads, 6)) > least for chain in chains):
                 return super().complete(count)
-            kept = [np.array(last_of(chain.kept, each))[:, chain.back] for chain in chains]
-            found, least = found + [self.cells_of(joined, tables) for tables in kept], -np.inf
+            found += [table.cells(np.array(last_of(chain.kept, each))) for chain in chains]
+            least = -np.inf
         return interleaved(found, count)
 
     def _may_help(self) -> bool:
@@ -60,10 +60,10 @@ class Resampled(Completions):
             and not (others or (self.auxiliary and first.hasnans))
         )
 
-    def _run_round(self, joined: Array, chains: list["_Chain"]) -> None:
+    def _run_round(self, table: SortedRows, chains: list["_Chain"]) -> None:
         proposals = in_threads(_Chain.propose, chains, "Proposing")
-        cells = self.cells_of(joined, np.vstack(proposals)[:, chains[0].back])
-        matrices = self.matrices(self.rows, self.values, cells, np.ones(len(joined), bool))
+        cells, every = table.cells(np.vstack(proposals)), np.ones(len(table.rows), bool)
+        matrices = self.matrices(self.rows, self.values, cells, every)
         own = np.split(np.array([*matrices]), len(chains))
         in_threads(lambda k: chains[k].choose(proposals[k], own[k]), range(len(chains)), "Choosing")
 
@@ -77,19 +77,17 @@ class _Chain:
         The completed tables of the last ``count`` turns.
     leads : list
         At each turn, the formula's lead over the mixture in the observed responses' log density.
-    back : array
-        Restores the rows' own order.
     """
 
-    def __init__(self, source: Completions, joined: Array, number: int, count: int) -> None:
+    def __init__(self, source: Completions, table: SortedRows, number: int, count: int) -> None:
         self.design, self.law, self.family = source.design, source.law, source.family
         self.member, self.rng = self.law.chains[number][0], self.law.stream(number, 2)
         # Empty rows sort last, and only the first n take part.
-        order, self.n = np.lexsort(joined.T), np.count_nonzero(source.is_used)
-        self.rows, self.used, self.back = joined[order], order[: self.n], order.argsort()
+        self.rows, self.n = table.rows, np.count_nonzero(source.is_used)
+        self.used = table.order[: self.n]
         # Added to the rows, this makes the two laws' densities comparable. It spreads each count
         # over its unit, and hides the column that would give a transformed response away.
-        self.veil, response = np.zeros(joined.shape), self.design.variables[self.design.response]
+        self.veil, response = np.zeros(self.rows.shape), self.design.variables[self.design.response]
         self.veil[: self.n, -1] = (self.rng.random(self.n) - 0.5) * (self.family == "poisson")
         if response.factor.is_code:
             self.veil[:, [source.places[name] for name in response.sources]] = np.nan
