@@ -17,6 +17,7 @@ from ..inputs.values import check_variation
 from .dependence import dependences
 
 Values = dict[Expression, Array]
+FAMILIES = ["gaussian", "binomial", "poisson"]
 
 
 class RegressionDesign:
@@ -29,7 +30,8 @@ class RegressionDesign:
     ----------
     matrix : array
         The standardised columns, one to a row, with each gap at its variable's mean. It leaves out
-        the table's rows in which nothing was observed.
+        the table's rows in which nothing was observed. Counts stay as they are, and a binomial
+        response is 0 or 1.
     parts : dict
         The places in ``matrix`` of each product of variables.
     aliases : dict
@@ -37,7 +39,11 @@ class RegressionDesign:
     """
 
     def __init__(
-        self, formulas: Sequence[Formula], table: pd.DataFrame, context: Mapping[str, Any]
+        self,
+        formulas: Sequence[Formula],
+        table: pd.DataFrame,
+        context: Mapping[str, Any],
+        family: str | None,
     ) -> None:
         self.response, self.index = formulas[0].response, table.index
         self.terms = list(dict.fromkeys(term for formula in formulas for term in formula.terms))
@@ -45,6 +51,8 @@ class RegressionDesign:
         self.variables = {factor: Variable(factor, table, context) for factor in factors}
         self.values = {factor: each.values for factor, each in self.variables.items()}
         self._check_variables()
+        response = self.values[self.response]
+        self.family = choose_family(family, self.response.text, response)
         gaps = {factor: np.isnan(block[:, 0]) for factor, block in self.values.items()}
         self.is_used = ~np.all(list(gaps.values()), axis=0)
         self.gaps = {f: is_gap for f in factors if (is_gap := gaps[f][self.is_used]).any()}
@@ -68,9 +76,12 @@ class RegressionDesign:
         # Without an intercept, centring would change the model.
         if all(0 in self.span(formula) for formula in formulas):
             self.centre[1:] = self.matrix[1:].mean(axis=1)
+        squares = [np.mean((row - x) ** 2) for row, x in zip(self.matrix, self.centre, strict=True)]
+        self.unit = np.sqrt([square or 1.0 for square in squares])
+        if self.family != "gaussian":
+            low, high = np.unique(response)[:2] if self.family == "binomial" else (0, 1)
+            self.centre[self.target], self.unit[self.target] = low, high - low
         self.matrix -= self.centre[:, None]
-        self.unit = np.sqrt(np.einsum("ij,ij->i", self.matrix, self.matrix) / self.n)
-        self.unit[self.unit == 0] = 1.0
         self.matrix /= self.unit[:, None]
 
     def span(self, formula: Formula) -> list[int]:
@@ -166,6 +177,16 @@ class RegressionDesign:
                 f"The response {self.response.text!r} must be one column of numbers, or have two "
                 "levels."
             )
+
+
+def choose_family(family: str | None, name: str, response: Array) -> str:
+    """Default to binomial for two values, and refuse a response that the family cannot give."""
+    values = np.unique(response[~np.isnan(response)])
+    if family == "binomial" and len(values) > 2:
+        raise DataError(f"A binomial response has two values, and {name!r} has {len(values):,}.")
+    if family == "poisson" and (values != np.abs(values.round())).any():
+        raise DataError(f"A Poisson response is a count, and {name!r} holds other numbers.")
+    return family or ("binomial" if len(values) == 2 else "gaussian")
 
 
 def combinations(lists: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:

@@ -16,11 +16,10 @@ from ..inputs.formulas import Formula, read_formula
 from ..inputs.tables import read_table
 from ..inputs.values import read_count
 from . import checks
-from .design import RegressionDesign
+from .design import FAMILIES, RegressionDesign
 from .exact.engine import Exact
 from .exact.model import Sample
 from .flexible.engine import Flexible
-from .flexible.families import FAMILIES, choose_family
 from .flexible.given import Given
 from .flexible.pooled import NEEDS_LIKELIHOOD
 from .flexible.resampling import Resampled
@@ -102,9 +101,10 @@ def fit_regression(
     """
     options, table = Options(method, max_iter, tol), read_table(data)
     formulas = [read_formula(formula, table.columns)]
-    design = RegressionDesign(formulas, table, _callers_names())
     request = _Request(covariates, family, auxiliary, imputations, seed, options)
-    fit = request.engine(design, table, formulas, request.is_exact(None)).widest
+    is_exact = request.is_exact(None)
+    design = RegressionDesign(formulas, table, _callers_names(), "gaussian" if is_exact else family)
+    fit = request.engine(design, table, formulas, is_exact).widest
     fit.give_warnings()
     return fit
 
@@ -181,8 +181,8 @@ def select_regression(
             raise ValueError("search= and keep= apply to one formula, not to a list of candidates.")
         labelled = _read_candidates(candidates, table.columns)
         formulas = list(labelled.values())
-    design = RegressionDesign(formulas, table, _callers_names())
     is_exact = request.is_exact(ranked_by)
+    design = RegressionDesign(formulas, table, _callers_names(), "gaussian" if is_exact else family)
     outermost, obstacles = _outermost(design, formulas), {} if is_exact else _EXACT_ONLY
     if is_exact and len(outermost) > 1:
         obstacles["common_q"] = (
@@ -221,12 +221,8 @@ class _Request(NamedTuple):
         self, design: RegressionDesign, table: Any, outermost: list[Formula], is_exact: bool
     ) -> Any:
         auxiliary = [self.auxiliary] if isinstance(self.auxiliary, str) else [*self.auxiliary]
-        family = self.family or "gaussian"
-        if not is_exact:
-            family = choose_family(
-                self.family, design.response.text, design.values[design.response]
-            )
-        elif auxiliary or self.imputations is not None or family != "gaussian":
+        is_plain = self.imputations is None and self.family in (None, "gaussian") and not auxiliary
+        if is_exact and not is_plain:
             raise ValueError(
                 "The exact likelihood is for a Gaussian response, without auxiliary= or "
                 'imputations=. Use covariates="flexible", and a criterion such as "bic".'
@@ -234,16 +230,17 @@ class _Request(NamedTuple):
         checks.check_pairs(design)
         for columns in map(design.columns, outermost):
             checks.check_target(design, design.target, columns)
-            checks.check_independent(design, columns + [design.target] * (family == "gaussian"))
+            response = [design.target] * (design.family == "gaussian")
+            checks.check_independent(design, columns + response)
             checks.check_groups(design, [] if is_exact else columns)
         if is_exact:
             return Exact(
                 Sample(design, self.covariates == "independent"), outermost[0], self.options
             )
-        settings = design, table, auxiliary, family, read_count(self.seed, "seed")
+        settings = design, table, auxiliary, read_count(self.seed, "seed")
         if self.imputations is None:
-            return Flexible(Resampled(*settings), outermost[0])
-        return Flexible(Given(self.imputations, *settings), outermost[0])
+            return Flexible(Resampled(*settings), outermost)
+        return Flexible(Given(self.imputations, *settings), outermost)
 
 
 def _walk(engine: Any, subsets: Subsets, criterion: Criterion, bar: Any) -> dict[str, Any]:

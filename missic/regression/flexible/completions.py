@@ -43,15 +43,10 @@ class Completions(CodedColumns):
     """
 
     def __init__(
-        self,
-        design: RegressionDesign,
-        table: pd.DataFrame,
-        auxiliary: list[str],
-        family: str,
-        seed: int,
+        self, design: RegressionDesign, table: pd.DataFrame, auxiliary: list[str], seed: int
     ) -> None:
         super().__init__(design, table, auxiliary)
-        self.family, self.seed, self.has_help = family, seed, bool(auxiliary)
+        self.seed, self.has_help = seed, bool(auxiliary)
         self.count, self.independent = default_draws(self.is_used.sum()), CHAINS
 
     @cached_property

@@ -11,9 +11,10 @@ from scipy.special import expit, logit
 from ...arrays import Array, Mask
 from ...inputs.formulas import Formula
 from ...intervals import Moments, half_width, interval_table
+from ..design import choose_family
 from .completions import Completions
 from .drawn_rows import DrawnRows
-from .families import Maximum, choose_family, climb, on_tables
+from .families import Maximum, climb, on_tables
 from .pooled import Pooled, PooledFit
 from .threads import in_threads
 
@@ -21,13 +22,10 @@ from .threads import in_threads
 class Flexible:
     """Fits candidates to the same completed tables."""
 
-    def __init__(self, source: Completions, widest: Formula) -> None:
-        self.completions, self.family = source, source.family
+    def __init__(self, source: Completions, outermost: list[Formula]) -> None:
+        self.completions, self.family = source, source.design.family
         self.design = design = source.design
         response = design.values[design.response][:, 0]
-        self.low, self.high = np.nanmin(response), np.nanmax(response)
-        if self.family != "gaussian":
-            self._unstandardise_response()
         is_complete = np.zeros(len(response), dtype=bool)
         is_complete[design.is_used] = design.observed(range(len(design.names)))
         # A response filled from its own predictors would add only noise, and the law's errors.
@@ -48,26 +46,20 @@ class Flexible:
         every = np.arange(len(design.names))[None] != design.target
         has_link = self.draws_gaps and self.family != "gaussian"
         self._may_separate = has_link and not self._climb_on(self._shared, every).has_settled[0]
-        self.widest = self._fit_batch([widest])[0]
-
-    def _unstandardise_response(self) -> None:
-        """Make the design hold counts as they are, and a binomial response as 0 and 1."""
-        design, target = self.design, self.design.target
-        raw = design.centre[target] + design.unit[target] * design.matrix[target]
-        design.matrix[target] = self.events(raw)
-        own = (self.low, self.high - self.low) if self.family == "binomial" else (0, 1)
-        design.centre[target], design.unit[target] = own
+        # Each table's scores at the outermost candidates' fits, in units of their residuals.
+        self._scores: Array = np.empty(0)
+        self.widest = self._fit_batch(outermost, is_first=True)[0]
 
     def _checked(self, matrix: Array) -> Array:
         """Refuse an imputed response that the family cannot give."""
-        values = np.append(matrix[self.design.target], self.events(np.array([self.low, self.high])))
+        values = np.append(matrix[self.design.target], [0, 1])
         choose_family(self.family, f"{self.design.response.text}, as imputed", values.round(6))
         return matrix
 
     def events(self, response: Array) -> Array:
         """Code a binomial response as 0 and 1."""
-        is_binomial = self.family == "binomial"
-        return (response - self.low) / (self.high - self.low) if is_binomial else response
+        centre, unit = self.design.centre[self.design.target], self.design.unit[self.design.target]
+        return response if self.family == "gaussian" else (response - centre) / unit
 
     def fit(self, formulas: list[Formula]) -> list[PooledFit]:
         """Fit some candidates, in batches that stay within a processor's cache."""
@@ -75,7 +67,7 @@ class Flexible:
         batches = [formulas[first : first + step] for first in range(0, len(formulas), step)]
         return [fit for fits in in_threads(self._fit_batch, batches, "Fitting") for fit in fits]
 
-    def _fit_batch(self, formulas: list[Formula]) -> list[PooledFit]:
+    def _fit_batch(self, formulas: list[Formula], is_first: bool = False) -> list[PooledFit]:
         masks = np.zeros((len(formulas), len(self.design.names)), dtype=bool)
         for mask, formula in zip(masks, formulas, strict=True):
             mask[self.design.columns(formula)] = True
@@ -84,7 +76,13 @@ class Flexible:
         if self._may_separate:
             for k in np.flatnonzero(is_sound & ~self._climb_on(self._shared, masks).has_settled):
                 is_sound[k] = not self._is_separated(masks[k])
-        scores = np.c_[found.logliks.mean(axis=1), found.traces.mean(axis=1)].tolist()
+        lost = found.traces.mean(axis=1)
+        if is_first:
+            self._scores = found.scores[is_sound]
+            # A lone fit's trace counts the variance too. Every candidate has one, so a search need not.
+            lost += (self.family == "gaussian") * 2 * found.logliks.var(axis=1) / self.n
+        count = self.likelihood.count
+        scores = np.c_[found.logliks.mean(axis=1), lost * (count + 1) / max(count - 1, 1)].tolist()
         each = zip(formulas, masks, found.maximum.beta, scores, is_sound, strict=True)
         return [PooledFit(self, *fit) for fit in each]
 
@@ -107,16 +105,20 @@ class Flexible:
     def pool(self, masks: Mask, start: Array, tolerance: float) -> Pooled:
         """Maximise the average log-likelihood, and find how far each table pulls from there."""
         found = climb(self.likelihood, masks, start, self.likelihood.count, tolerance)
-        logliks, shifts = found.logliks, found.scores @ found.covariance
-        traces, squares = np.einsum("ckp,ckp->ck", shifts, found.scores), -2 * found.logliks
+        logliks, scores = found.logliks, found.scores
         if self.family == "gaussian":
-            variance = squares.mean(axis=1, keepdims=True) / self.n
+            variance = -2 * logliks.mean(axis=1, keepdims=True) / self.n
             log_unit = np.log(self.design.unit[self.design.target])
-            constant = np.log(2 * np.pi * variance) + 2 * log_unit
-            logliks = -(self.n * constant + squares / variance) / 2
-            traces = traces / variance + (squares / variance - self.n) ** 2 / (2 * self.n)
-        count = self.likelihood.count
-        return Pooled(found, logliks, traces * (count + 1) / max(count - 1, 1), shifts)
+            logliks = logliks / variance - self.n * (np.log(2 * np.pi * variance) / 2 + log_unit)
+            scores = scores / np.sqrt(variance)[..., None]
+        traces = _lengths(scores, found.covariance)
+        # A candidate's own scores also vary with the terms that it omits, and a wider one's with
+        # any that it fits needlessly. Both inflate the trace, so the least is the fairest.
+        if len(self._scores):
+            sums = np.tensordot(found.covariance, self._scores.mT @ self._scores, ([1, 2], [1, 2]))
+            wider = _lengths(self._scores[sums.argmin(axis=1)], found.covariance)
+            traces = np.where((sums.min(axis=1) < traces.sum(axis=1))[:, None], wider, traces)
+        return Pooled(found, logliks, traces, scores)
 
     def read(self, new: Any) -> DrawnRows:
         """Lay out rows to predict."""
@@ -163,10 +165,17 @@ class Flexible:
     def facts(self) -> dict[str, str]:
         """Describe the response and the completions."""
         response, source = self.design.variables[self.design.response], self.completions
-        event = response.names[0] + f" = {self.high:g}" * (not response.is_categorical)
+        event = response.names[0] + f" = {np.nanmax(response.values):g}" * (
+            not response.is_categorical
+        )
         origin = "as given" if source.are_given else f"from a flexible law, with seed {source.seed}"
         return {
             "Family": self.family + f", for the chance of {event}" * (self.family == "binomial"),
             "Completions": f"{self.likelihood.count}, {origin}" * self.draws_gaps,
             "Auxiliary": ", ".join(source.auxiliary),
         }
+
+
+def _lengths(scores: Array, covariance: Array) -> Array:
+    """Give s'Us for each candidate and table."""
+    return np.asarray(np.einsum("ckp,ckp->ck", scores @ covariance, scores))

@@ -11,22 +11,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from ...arrays import Array, Mask
-from ...errors import DataError
 
-FAMILIES = ["gaussian", "binomial", "poisson"]
 MOST_STEPS = 20
 _BLOCK_ROWS = 1024
 _pairs = cache(np.triu_indices)
-
-
-def choose_family(family: str | None, name: str, response: Array) -> str:
-    """Default to binomial for two values, and refuse a response that the family cannot give."""
-    values = np.unique(response[~np.isnan(response)])
-    if family == "binomial" and len(values) > 2:
-        raise DataError(f"A binomial response has two values, and {name!r} has {len(values):,}.")
-    if family == "poisson" and (values != np.abs(values.round())).any():
-        raise DataError(f"A Poisson response is a count, and {name!r} holds other numbers.")
-    return family or ("binomial" if len(values) == 2 else "gaussian")
 
 
 class Expansion(NamedTuple):

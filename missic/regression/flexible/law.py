@@ -54,8 +54,8 @@ class Law:
 
     def __init__(self, values: Array, levels: Sequence[int], seed: int = 0, chains: int = CHAINS):
         values = values[np.lexsort(values.T)]
-        self._supports = list(map(Support, values.T, levels))
-        counts = np.array([support.levels for support in self._supports])
+        self.supports = list(map(Support, values.T, levels))
+        counts = np.array([support.levels for support in self.supports])
         self._columns = np.argsort(counts == 0, kind="stable")
         self._starts, self._seed = np.cumsum([1, *counts[counts > 0]]), seed
         run = partial(self._run_chain, self._encode(values))
@@ -77,7 +77,7 @@ class Law:
             table[:] = rows
         drawn[..., : len(self._starts) - 1] -= self._starts[:-1]
         for place, (j, lost) in enumerate(zip(self._columns, gaps.T, strict=True)):
-            tables[:, places[lost], j] = self._supports[j].decode(drawn[:, lost, place])
+            tables[:, places[lost], j] = self.supports[j].decode(drawn[:, lost, place])
         return tables
 
     def step(self, table: Array, member: Member, rng: Generator) -> Member:
@@ -92,17 +92,17 @@ class Law:
         joint = draw_rows(rows, gaps, self._starts, member, 1, rng)[1]
         gaps[:, self._columns.argmax()] = True
         rest = draw_rows(rows, gaps, self._starts, member, 1, rng)[1]
-        stretch = self._supports[-1].log_stretch(tables[..., -1])
-        return np.asarray((joint - rest).reshape(len(tables), -1) + stretch)
+        stretch = self.supports[-1].log_stretch(tables[..., -1])
+        return np.asarray((joint - rest).reshape(tables.shape[:2]) + stretch)
 
     def _encode(self, values: Array) -> Array:
-        return np.column_stack([self._supports[j].encode(values[:, j]) for j in self._columns])
+        return np.column_stack([self.supports[j].encode(values[:, j]) for j in self._columns])
 
     def _lay_out(self, encoded: Array, rng: Generator) -> tuple[Array, Mask]:
         """Give the kernels' rows, with a random one of its column's values in each gap."""
         rows, gaps, places = encoded.copy(), np.isnan(encoded), rng.random(encoded.shape)
         for j, column, lost, place in zip(self._columns, rows.T, gaps.T, places.T, strict=True):
-            seen = self._supports[j].encoded
+            seen = self.supports[j].encoded
             column[lost] = seen[(place[lost] * len(seen)).astype(int)]
         rows[:, : len(self._starts) - 1] += self._starts[:-1]
         return rows, gaps

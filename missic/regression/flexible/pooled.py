@@ -23,12 +23,12 @@ SEPARATED = (
 
 
 class Pooled(NamedTuple):
-    """For each candidate and table: l, its part of T - d, and its shift of the coefficients."""
+    """For each candidate and table: l, its part of T - d, and its score on the scale of U."""
 
     maximum: Maximum
     logliks: Array
     traces: Array
-    shifts: Array
+    scores: Array
 
 
 class _Estimates(NamedTuple):
@@ -80,7 +80,9 @@ class PooledFit(RegressionFit):
         )
         within = np.pad(found.covariance[0][np.ix_(columns, columns)], (0, 1)) * scales.mean()
         within[-1, -1] = 2 * scales.mean() ** 2 / spare
-        shifts = np.column_stack([self.pooled.shifts[0][:, columns], scales - scales.mean()])
+        shifts = np.column_stack(
+            [found.scores[0] @ found.covariance[0][:, columns], scales - scales.mean()]
+        )
         noise = self.engine.noise @ shifts
         between = np.vstack([shifts / len(shifts) ** 0.5, 2**0.5 * noise])
         return _Estimates(np.append(found.beta[0, columns], scales.mean()), within, between, noise)

@@ -31,7 +31,9 @@ class Resampled(Completions):
 
     def complete(self, count: int) -> Cells:
         design, each = self.design, math.ceil(count / CHAINS)
-        if not self._may_help():
+        parts = [part for part in design.parts if {*part} & {*design.incomplete}]
+        # The mixture already holds straight lines in its own columns.
+        if not any(is_curved(part) or design.family == "poisson" for part in parts):
             return super().complete(count)
         table = SortedRows(self.join(self.values, design.values), self.places)
         found: list[Cells] = []
@@ -40,25 +42,13 @@ class Resampled(Completions):
         groups = np.split(np.arange(CHAINS), range(1, CHAINS, size))
         for group in tqdm(groups, "Completing the table", leave=False, delay=2):
             chains = [_Chain(self, table, number, each) for number in group]
-            while np.mean([chain.turns_wanted() for chain in chains]) > len(chains[0].leads):
+            while np.mean([chain.turns_wanted() for chain in chains]) > chains[0].turns:
                 self._run_round(table, chains)
-            if not all(np.mean(last_of(chain.leads, 6)) > least for chain in chains):
+            if not all(np.mean(chain.leads[-4:]) > least for chain in chains):
                 return super().complete(count)
             found += [table.cells(np.array(last_of(chain.kept, each))) for chain in chains]
             least = -np.inf
         return interleaved(found, count)
-
-    def _may_help(self) -> bool:
-        design = self.design
-        parts = [part for part in design.parts if {*part} & {*design.incomplete}]
-        first, *others = design.variables[design.response].sources.values()
-        return (
-            # The mixture already holds straight lines in its own columns.
-            any(is_curved(part) or self.family == "poisson" for part in parts)
-            and design.n_obs > 2 * len(design.names)
-            # The regression would not see what auxiliaries, or the parts of a response, say of it.
-            and not (others or (self.auxiliary and first.hasnans))
-        )
 
     def _run_round(self, table: SortedRows, chains: list["_Chain"]) -> None:
         proposals = in_threads(_Chain.propose, chains, "Proposing")
@@ -80,20 +70,36 @@ class _Chain:
     """
 
     def __init__(self, source: Completions, table: SortedRows, number: int, count: int) -> None:
-        self.design, self.law, self.family = source.design, source.law, source.family
+        self.design, self.law, self.family = source.design, source.law, source.design.family
         self.member, self.rng = self.law.chains[number][0], self.law.stream(number, 2)
         # Empty rows sort last, and only the first n take part.
         self.rows, self.n = table.rows, np.count_nonzero(source.is_used)
         self.used = table.order[: self.n]
+        self.has_response, design = ~np.isnan(self.rows[:, -1]), source.design
+        read = {n for term in design.terms for f in term for n in design.variables[f].sources}
+        own = [n for n in design.variables[design.response].sources if n not in read][:1]
+        self.helpers = [j for name, j in source.places.items() if name not in {*read, *own}]
         # Added to the rows, this makes the two laws' densities comparable. It spreads each count
-        # over its unit, and hides the column that would give a transformed response away.
-        self.veil, response = np.zeros(self.rows.shape), self.design.variables[self.design.response]
+        # over its unit, and hides the column that would give a computed response away.
+        self.veil = np.zeros(self.rows.shape)
         self.veil[: self.n, -1] = (self.rng.random(self.n) - 0.5) * (self.family == "poisson")
-        if response.factor.is_code:
-            self.veil[:, [source.places[name] for name in response.sources]] = np.nan
-        self.kept = [*self.law.draw(self.rows + self.veil, [self.member], 1, self.rng)]
+        self.veil[:, [source.places[name] for name in own if design.response.is_code]] = np.nan
         self.leads: list[float] = []
-        self.count = count
+        self.count, self.turns = count, 0
+        self.kept = [*self.law.draw(self._shown(), [self.member], 1, self.rng)]
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether this round proposes without the response, which frees rows that the mixture traps."""
+        import os
+
+        k = int(os.environ.get("BLIND", 2))
+        return self.turns // TURNS % k == 1
+
+    def _shown(self) -> Array:
+        rows = np.where(self.has_response[:, None], self.rows + self.veil, self.rows)
+        rows[:, -1] += np.nan if self.is_blind else 0
+        return rows
 
     def turns_wanted(self) -> float:
         """Say how long to run. A chain that is catching up from far behind settles slowly."""
@@ -104,7 +110,7 @@ class _Chain:
     def propose(self) -> Array:
         """Return the last completed table, then fresh ones: more where they are cheap."""
         count = int(np.clip(10_000 // self.n, 3, 25))
-        fresh = self.law.draw(self.rows + self.veil, [self.member], count, self.rng)
+        fresh = self.law.draw(self._shown(), [self.member], count, self.rng)
         return np.where(np.isnan(self.rows), [self.kept[-1], *fresh], self.rows)
 
     def choose(self, tables: Array, matrices: Array) -> None:
@@ -113,9 +119,14 @@ class _Chain:
         centre, unit = design.centre[design.target], design.unit[design.target]
         if design.response.is_code:
             tables[:, :n, -1] = centre + unit * matrices[:, design.target]
-        shown, gappy = (tables + self.veil)[:, :n], np.isnan(self.rows[:n]).any(axis=1)
-        mixture = self.law.response_density(shown[:1], self.member, self.rng).repeat(len(shown), 0)
-        mixture[1:, gappy] = self.law.response_density(shown[1:, gappy], self.member, self.rng)
+        helpers = [self.law.supports[j].regressors(tables[:, :n, j]) for j in self.helpers]
+        matrices, shown = np.hstack([matrices, *helpers]), (tables + self.veil)[:, :n]
+        # A blind proposal needs no correction for the mixture's law of the response.
+        is_weighed = ~(self.has_response[:n] & self.is_blind)
+        is_fresh = is_weighed & np.isnan(self.rows[:n]).any(axis=1)
+        mixture = np.zeros(shown.shape[:2])
+        for rows, some in [(is_weighed & ~is_fresh, shown[:1]), (is_fresh, shown)]:
+            mixture[:, rows] = self.law.response_density(some[:, rows], self.member, self.rng)
         mixture += np.log(unit) * (self.family == "gaussian")
         picks = np.zeros(len(self.rows), np.int64)
         for turn in range(TURNS):
@@ -123,7 +134,9 @@ class _Chain:
             picks[:n] = (ratios + self.rng.gumbel(size=ratios.shape)).argmax(axis=0)
             picks[n:] = 1 + turn
             self.kept = [*self.kept, tables[picks, np.arange(len(picks))]][-self.count :]
-            self.leads.append(ratios[picks[:n], np.arange(n)][~np.isnan(self.rows[:n, -1])].sum())
+            if not self.is_blind:
+                self.leads.append(ratios[picks[:n], np.arange(n)][self.has_response[:n]].sum())
+            self.turns += 1
         table = (self.kept[-1] + np.nan_to_num(self.veil))[:n]
         self.member = self.law.step(table, self.member, self.rng)
 
@@ -132,6 +145,8 @@ class _Chain:
         target, mask = self.design.target, np.zeros((1, len(table)), bool)
         others = np.delete(np.arange(len(table)), [target, *self.design.aliases])
         mask[0, others[independent(table[others])]] = True
+        if 2 * mask.sum() + 2 >= self.design.n_obs:
+            return np.full(matrices[:, target].shape, -np.inf)
         likelihood = on_tables(self.family, table, target)
         found = climb(likelihood, mask, likelihood.start(mask), 1, 0.1)
         variance = 1.0

@@ -57,6 +57,11 @@ class Support:
         nearest = self._nearest(values)
         return np.where(self.is_atom[nearest], self.values[nearest], values)
 
+    def regressors(self, tables: Array) -> Array:
+        """Give each table's scores, or the indicators of its levels, as rows of a design."""
+        encoded = self.encode(tables)[:, None]
+        return 1.0 * (encoded == np.arange(1, self.levels)[:, None]) if self.levels else encoded
+
     def log_stretch(self, column: Array) -> Array | float:
         """Give what turns the kernels' log density of a score into that of the value."""
         if self.levels:
