@@ -17,6 +17,7 @@ from ..inputs.values import check_variation
 from .dependence import dependences
 
 Values = dict[Expression, Array]
+Context = Mapping[str, Any]
 FAMILIES = ["gaussian", "binomial", "poisson"]
 
 
@@ -39,11 +40,7 @@ class RegressionDesign:
     """
 
     def __init__(
-        self,
-        formulas: Sequence[Formula],
-        table: pd.DataFrame,
-        context: Mapping[str, Any],
-        family: str | None,
+        self, formulas: list[Formula], table: pd.DataFrame, context: Context, family: str | None
     ) -> None:
         self.response, self.index = formulas[0].response, table.index
         self.terms = list(dict.fromkeys(term for formula in formulas for term in formula.terms))

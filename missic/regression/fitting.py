@@ -234,9 +234,8 @@ class _Request(NamedTuple):
             checks.check_independent(design, columns + response)
             checks.check_groups(design, [] if is_exact else columns)
         if is_exact:
-            return Exact(
-                Sample(design, self.covariates == "independent"), outermost[0], self.options
-            )
+            sample = Sample(design, self.covariates == "independent")
+            return Exact(sample, outermost[0], self.options)
         settings = design, table, auxiliary, read_count(self.seed, "seed")
         if self.imputations is None:
             return Flexible(Resampled(*settings), outermost)

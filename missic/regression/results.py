@@ -97,9 +97,8 @@ class RegressionFit(Fit):
             ``count`` tables with the data's index, columns and types. The default is 20, or all
             the ``imputations`` that were given.
         """
-        return list(
-            self._completions.tables(count if count is None else read_count(count, "count", 1))
-        )
+        count = count if count is None else read_count(count, "count", 1)
+        return list(self._completions.tables(count))
 
     def plot_completions(self) -> Figure:
         """Draw each incomplete column's completed values beside its observed ones.
@@ -144,7 +143,9 @@ class RegressionFit(Fit):
     def _residuals(self) -> tuple[Array, Array]:
         """Return the fitted values and the residuals."""
         design, found = self.engine.design, self.moments(self.engine.read(None), False)
-        response = self.engine.events(design.values[design.response][:, 0])
+        response = design.values[design.response][:, 0]
+        if design.family == "binomial":
+            response = (response - design.centre[design.target]) / design.unit[design.target]
         return found.mean, (response - found.mean) / np.sqrt(found.variance)
 
     def moments(self, rows: Any, is_new: bool = True) -> Moments:
@@ -186,7 +187,7 @@ class RegressionSelection(Selection[RegressionFit]):
         # A criterion is nearly a mean over the tables, whose spread gives its error.
         scores, terms = self._scores(self.criterion)[leaders], []
         for fit, score in zip(fits, scores, strict=True):
-            factor = (score + 2 * fit.loglik) / fit.trace
+            factor = fit.engine.inflation * (score + 2 * fit.loglik) / fit.trace
             terms.append(factor * fit.pooled.traces[0] - 2 * fit.pooled.logliks[0])
         error = np.linalg.norm(fits[0].engine.noise @ (terms[1] - terms[0]))
         note = (

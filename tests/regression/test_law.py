@@ -182,5 +182,5 @@ def test_the_responses_density_integrates_to_one(mixed):
     values = mixed[:, [0, 6, 3]]
     fitted, grid = Law(values, [3, 0, 0], 0, 1), np.linspace(-50, 3000, 300_001)
     rows = np.c_[np.ones(len(grid)), np.full(len(grid), 0.3), grid]
-    logs = fitted.response_density(rows[None], fitted.chains[0][0], fitted.stream(0, 1))
+    logs = fitted.density(rows[None], [-1], fitted.chains[0][0], fitted.stream(0, 1))
     assert np.trapezoid(np.exp(logs[0]), grid) == pytest.approx(1, abs=0.02)

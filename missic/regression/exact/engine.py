@@ -25,7 +25,6 @@ class Exact:
     """Fits candidates to shared data. The widest goes first, and its E-step starts the others."""
 
     predictions = staticmethod(interval_table)
-    events = staticmethod(np.asarray)
     completions = None
 
     def __init__(self, sample: Sample, widest: Formula, options: Options) -> None:

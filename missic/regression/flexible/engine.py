@@ -1,7 +1,8 @@
 """Regressions on completed tables: one E-step for all candidates, under a wider law than theirs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ...intervals import Moments, half_width, interval_table
 from ..design import choose_family
 from .completions import Completions
 from .drawn_rows import DrawnRows
-from .families import Maximum, climb, on_tables
+from .families import climb, climb_on, on_tables
 from .pooled import Pooled, PooledFit
 from .threads import in_threads
 
@@ -32,11 +33,13 @@ class Flexible:
         is_kept = source.is_used if source.has_help else ~np.isnan(response)
         self.n, is_drawn = int(is_kept.sum()), is_kept & ~is_complete
         self.draws_gaps = bool(is_drawn.any())
-        self._shared, varying = design.matrix[:, is_complete[design.is_used]], None
+        self._shared = design.matrix[:, is_complete[design.is_used]]
+        varying: Iterable[Array] = [self._shared[:, :0]]
         if self.draws_gaps:
             drawn = source.matrices(source.rows, source.values, source.cells, is_drawn)
             varying = map(self._checked, drawn) if source.are_given else drawn
-        self.likelihood = on_tables(self.family, self._shared, design.target, varying)
+        self.likelihood = on_tables(self.family, self._shared, varying, design.target)
+        self.inflation = (self.likelihood.count + 1) / max(self.likelihood.count - 1, 1)
         # Its rows turn the tables' values of any statistic into terms of the mean's variance.
         groups = source.independent if self.draws_gaps else 1
         means = np.arange(self.likelihood.count) % groups == np.arange(groups)[:, None]
@@ -44,6 +47,7 @@ class Flexible:
         self.noise = (means - means.mean(axis=0)) / math.sqrt(max(groups * (groups - 1), 1))
         # Completions can hide a separation of the observed rows, which the complete ones share.
         every = np.arange(len(design.names))[None] != design.target
+        self._climb_on = partial(climb_on, self.family, design.target)
         has_link = self.draws_gaps and self.family != "gaussian"
         self._may_separate = has_link and not self._climb_on(self._shared, every).has_settled[0]
         # Each table's scores at the outermost candidates' fits, in units of their residuals.
@@ -55,11 +59,6 @@ class Flexible:
         values = np.append(matrix[self.design.target], [0, 1])
         choose_family(self.family, f"{self.design.response.text}, as imputed", values.round(6))
         return matrix
-
-    def events(self, response: Array) -> Array:
-        """Code a binomial response as 0 and 1."""
-        centre, unit = self.design.centre[self.design.target], self.design.unit[self.design.target]
-        return response if self.family == "gaussian" else (response - centre) / unit
 
     def fit(self, formulas: list[Formula]) -> list[PooledFit]:
         """Fit some candidates, in batches that stay within a processor's cache."""
@@ -79,10 +78,9 @@ class Flexible:
         lost = found.traces.mean(axis=1)
         if is_first:
             self._scores = found.scores[is_sound]
-            # A lone fit's trace counts the variance too. Every candidate has one, so a search need not.
+            # A lone fit's trace counts the variance, which is common to a search's candidates.
             lost += (self.family == "gaussian") * 2 * found.logliks.var(axis=1) / self.n
-        count = self.likelihood.count
-        scores = np.c_[found.logliks.mean(axis=1), lost * (count + 1) / max(count - 1, 1)].tolist()
+        scores = np.c_[found.logliks.mean(axis=1), lost * self.inflation].tolist()
         each = zip(formulas, masks, found.maximum.beta, scores, is_sound, strict=True)
         return [PooledFit(self, *fit) for fit in each]
 
@@ -97,10 +95,6 @@ class Flexible:
             return False
         is_loose = found.covariance[0].diagonal() > 100
         return bool((is_loose == mask).all()) or self._is_separated(is_loose)
-
-    def _climb_on(self, rows: Array, masks: Mask) -> Maximum:
-        seen = on_tables(self.family, rows, self.design.target)
-        return climb(seen, masks, seen.start(masks), 1, 0.5)
 
     def pool(self, masks: Mask, start: Array, tolerance: float) -> Pooled:
         """Maximise the average log-likelihood, and find how far each table pulls from there."""

@@ -15,14 +15,8 @@ from ...arrays import Array, Mask
 MOST_STEPS = 20
 _BLOCK_ROWS = 1024
 _pairs = cache(np.triu_indices)
-
-
-class Expansion(NamedTuple):
-    """For each candidate: l and its slope on each table, and the information averaged over them."""
-
-    logliks: Array
-    scores: Array
-    information: Array
+Expansion = tuple[Array, Array, Array]
+"""For each candidate: l and its slope on each table, and the information averaged over them."""
 
 
 class LeastSquares:
@@ -42,7 +36,7 @@ class LeastSquares:
         residual = np.eye(beta.shape[1])[self.target] - beta
         scores = (residual @ self.products[:count]).swapaxes(0, 1)
         squares = np.einsum("ckp,cp->ck", scores, residual)
-        return Expansion(-squares / 2, scores, self.products[:count].mean(axis=0))
+        return -squares / 2, scores, self.products[:count].mean(axis=0)
 
 
 class Canonical:
@@ -86,15 +80,14 @@ class Canonical:
                 else:
                     upper += share * (x * weights[:, None] @ x.T)[:, left, right]
         information[:, left, right] = information[:, right, left] = upper
-        logliks, scores = logliks[:, :1] + logliks[:, 1:], scores[:, :1] + scores[:, 1:]
-        return Expansion(logliks, scores, information)
+        return logliks[:, :1] + logliks[:, 1:], scores[:, :1] + scores[:, 1:], information
 
 
-def on_tables(
-    family: str, shared: Array, target: int, varying: Iterable[Array] | None = None
-) -> LeastSquares | Canonical:
-    """Set l up on tables that share some rows. Without ``varying`` ones there is one table."""
-    varying = [shared[:, :0]] if varying is None else varying
+Likelihood = LeastSquares | Canonical
+
+
+def on_tables(family: str, shared: Array, varying: Iterable[Array], target: int) -> Likelihood:
+    """Set l up on tables that share some rows."""
     if family == "gaussian":
         return LeastSquares(shared, varying, target)
     return Canonical(shared, varying, target, family)
@@ -126,9 +119,7 @@ class Maximum(NamedTuple):
     has_settled: Mask
 
 
-def climb(
-    family: LeastSquares | Canonical, masks: Mask, beta: Array, count: int, tolerance: float
-) -> Maximum:
+def climb(family: Likelihood, masks: Mask, beta: Array, count: int, tolerance: float) -> Maximum:
     """Take Newton steps until the last moves no row's linear predictor by ``tolerance``.
 
     Under separation each step moves some by about one, so that never happens.
@@ -139,16 +130,22 @@ def climb(
     # The information costs most and varies least, so a rough climb takes it from a few tables.
     informed = min(count, 10) if tolerance > 0.1 else count
     for _ in range(MOST_STEPS):
-        at = family.expand(beta[is_active], count, informed)
-        covariance[is_active] = inverse = _inverse(at.information, masks[is_active])
-        slope = at.scores.mean(axis=1, keepdims=True)
+        heights, slopes, information = family.expand(beta[is_active], count, informed)
+        covariance[is_active] = inverse = _inverse(information, masks[is_active])
+        slope = slopes.mean(axis=1, keepdims=True)
         step = (slope @ inverse)[:, 0]
-        logliks[is_active] = at.logliks + np.einsum("ckp,cp->ck", at.scores - slope / 2, step)
-        scores[is_active], beta[is_active] = at.scores - slope, beta[is_active] + step
+        logliks[is_active] = heights + np.einsum("ckp,cp->ck", slopes - slope / 2, step)
+        scores[is_active], beta[is_active] = slopes - slope, beta[is_active] + step
         is_active[is_active] = ~(np.abs(step) @ family.reach < tolerance)
         if not is_active.any():
             break
     return Maximum(beta, logliks, scores, covariance, ~is_active)
+
+
+def climb_on(family: str, target: int, rows: Array, masks: Mask, tolerance: float = 0.5) -> Maximum:
+    """Fit some candidates to a single table."""
+    likelihood = on_tables(family, rows, [rows[:, :0]], target)
+    return climb(likelihood, masks, likelihood.start(masks), 1, tolerance)
 
 
 def _inverse(matrices: Array, masks: Mask) -> Array:

@@ -86,14 +86,17 @@ class Law:
         classes = draw_rows(rows, gaps, self._starts, member, 1, rng)[0]
         return draw_member(rows, classes, self._starts, member.odds.copy(), rng)
 
-    def response_density(self, tables: Array, member: Member, rng: Generator) -> Array:
-        """Give the log density of each row's last value, given its other known ones."""
+    def density(self, tables: Array, targets: list[int], member: Member, rng: Generator) -> Array:
+        """Give the log density of each row's ``targets``, given its other known values.
+
+        The last target is the response. Any others are numbers, and count by their scores.
+        """
         rows, gaps = self._lay_out(self._encode(np.concatenate(tables)), rng)
         joint = draw_rows(rows, gaps, self._starts, member, 1, rng)[1]
-        gaps[:, self._columns.argmax()] = True
+        gaps[:, self._columns.argsort()[targets]] = True
         rest = draw_rows(rows, gaps, self._starts, member, 1, rng)[1]
-        stretch = self.supports[-1].log_stretch(tables[..., -1])
-        return np.asarray((joint - rest).reshape(tables.shape[:2]) + stretch)
+        logs = (joint - rest).reshape(tables.shape[:2]) - len(targets[1:]) * np.log(2 * np.pi) / 2
+        return np.asarray(logs + self.supports[-1].log_stretch(tables[..., -1]))
 
     def _encode(self, values: Array) -> Array:
         return np.column_stack([self.supports[j].encode(values[:, j]) for j in self._columns])

@@ -109,9 +109,8 @@ def _posterior_roots(sums: Array, root: Array) -> Array:
             for c in range(1, b + 1):
                 spread += root[a, c] * root[b, c]
             for prior in range(PRIORS):
-                imagined = (
-                    INTERCEPT_ROWS[prior] * root[a, 0] * root[b, 0] + SLOPE_ROWS[prior] * spread
-                )
+                imagined = INTERCEPT_ROWS[prior] * root[a, 0] * root[b, 0]
+                imagined += SLOPE_ROWS[prior] * spread
                 for k in range(size):
                     roots[a, b, prior * size + k] = imagined + sums[a, b, k]
     _factorise(roots)

@@ -23,7 +23,7 @@ SEPARATED = (
 
 
 class Pooled(NamedTuple):
-    """For each candidate and table: l, its part of T - d, and its score on the scale of U."""
+    """For each candidate and table: l, the s'Us that T averages, and its own score s."""
 
     maximum: Maximum
     logliks: Array
@@ -66,23 +66,19 @@ class PooledFit(RegressionFit):
     @cached_property
     def pooled(self) -> Pooled:
         """The fit to full precision, which a ranking does not need."""
-        return self.engine.pool(
-            self._mask[None], self._start[None], 1e-7 if self.converged else np.inf
-        )
+        tolerance = 1e-7 if self.converged else np.inf
+        return self.engine.pool(self._mask[None], self._start[None], tolerance)
 
     @cached_property
     def _standardised(self) -> _Estimates:
         """The last parameter is the variance, which only a normal response reports."""
         found, columns = self.pooled.maximum, self.engine.design.columns(self.formula)
-        spare = self.engine.n - len(columns)
-        scales = (
-            -2 * found.logliks[0] / spare if self._is_normal else np.ones(len(found.logliks[0]))
-        )
+        spare, logliks = self.engine.n - len(columns), found.logliks[0]
+        scales = -2 * logliks / spare if self._is_normal else np.ones(len(logliks))
         within = np.pad(found.covariance[0][np.ix_(columns, columns)], (0, 1)) * scales.mean()
         within[-1, -1] = 2 * scales.mean() ** 2 / spare
-        shifts = np.column_stack(
-            [found.scores[0] @ found.covariance[0][:, columns], scales - scales.mean()]
-        )
+        steps = found.scores[0] @ found.covariance[0][:, columns]
+        shifts = np.column_stack([steps, scales - scales.mean()])
         noise = self.engine.noise @ shifts
         between = np.vstack([shifts / len(shifts) ** 0.5, 2**0.5 * noise])
         return _Estimates(np.append(found.beta[0, columns], scales.mean()), within, between, noise)
@@ -162,7 +158,5 @@ class PooledFit(RegressionFit):
         return Moments(design.centre[design.target] + unit * mean, unit**2 * variance, df)
 
     def estimates_table(self) -> pd.DataFrame:
-        table = super().estimates_table().assign(p=self.pvalues)
-        return (
-            table.join(self._reported[0][["fmi", "mc_error"]]) if self.engine.draws_gaps else table
-        )
+        extra = self._reported[0][["fmi", "mc_error"] if self.engine.draws_gaps else []]
+        return super().estimates_table().assign(p=self.pvalues).join(extra)

@@ -1,8 +1,10 @@
 """Giving the formula's own regression a place in the law.
 
 The mixture follows a curve by straight pieces, which blurs it. A second law keeps the mixture's
-covariates, and takes the response from the regression on all the candidates' terms. Its sampler
-lets each row choose between its last completion and fresh ones from the mixture.
+covariates, and takes the response from the regression on all the candidates' terms and on the
+*helpers*: the auxiliaries, and the other columns that no term reads. In its *wide* form, each
+helper that is a number follows such a regression too, since it may echo the response's curve.
+The sampler lets each row choose between its last completion and fresh ones from the mixture.
 """
 
 import math
@@ -11,14 +13,14 @@ import numpy as np
 from tqdm import tqdm
 
 from ...arrays import Array
-from ..dependence import independent
+from ..dependence import dependences, independent
 from .columns import Cells
 from .completions import Completions, SortedRows, interleaved, is_curved
-from .families import climb, log_density, on_tables
+from .families import climb_on, log_density
 from .law import CHAINS, last_of
 from .threads import in_threads
 
-# Each round draws proposals and updates the mixture. Each of its turns updates the regression.
+# Each round draws proposals and updates the mixture. Each of its turns updates the regressions.
 TURNS, FEWEST_TURNS, MOST_EXTRA_TURNS = 2, 16, 48
 # How far the formula's log-likelihood may trail the mixture's, by the noise of their draws.
 BENEFIT_OF_DOUBT = 5.0
@@ -36,70 +38,73 @@ class Resampled(Completions):
         if not any(is_curved(part) or design.family == "poisson" for part in parts):
             return super().complete(count)
         table = SortedRows(self.join(self.values, design.values), self.places)
-        found: list[Cells] = []
-        # The first chain goes alone, and decides.
-        size, least = max(_ROWS_PER_GROUP // design.n, 1), -BENEFIT_OF_DOUBT
-        groups = np.split(np.arange(CHAINS), range(1, CHAINS, size))
-        for group in tqdm(groups, "Completing the table", leave=False, delay=2):
-            chains = [_Chain(self, table, number, each) for number in group]
-            while np.mean([chain.turns_wanted() for chain in chains]) > chains[0].turns:
-                self._run_round(table, chains)
-            if not all(np.mean(chain.leads[-4:]) > least for chain in chains):
-                return super().complete(count)
-            found += [table.cells(np.array(last_of(chain.kept, each))) for chain in chains]
-            least = -np.inf
+        # The first chain goes alone, and decides. With only one target the two forms are the same.
+        forms = [_Chain(self, table, 0, each, is_wide) for is_wide in (False, True)]
+        first = max(self._run(table, forms[: len(forms[1].targets)]), key=_Chain.lead)
+        if not first.lead() > -BENEFIT_OF_DOUBT:
+            return super().complete(count)
+        found, size = [first.cells()], max(_ROWS_PER_GROUP // design.n, 1)
+        for start in tqdm(range(1, CHAINS, size), "Completing the table", leave=False, delay=2):
+            group = range(start, CHAINS)[:size]
+            chains = [_Chain(self, table, number, each, first is forms[1]) for number in group]
+            found += map(_Chain.cells, self._run(table, chains))
         return interleaved(found, count)
 
-    def _run_round(self, table: SortedRows, chains: list["_Chain"]) -> None:
-        proposals = in_threads(_Chain.propose, chains, "Proposing")
-        cells, every = table.cells(np.vstack(proposals)), np.ones(len(table.rows), bool)
-        matrices = self.matrices(self.rows, self.values, cells, every)
-        own = np.split(np.array([*matrices]), len(chains))
-        in_threads(lambda k: chains[k].choose(proposals[k], own[k]), range(len(chains)), "Choosing")
+    def _run(self, table: SortedRows, chains: list["_Chain"]) -> list["_Chain"]:
+        while np.mean([chain.turns_wanted() for chain in chains]) > TURNS * chains[0].rounds:
+            tables = in_threads(_Chain.propose, chains, "Proposing")
+            cells, every = table.cells(np.vstack(tables)), np.ones(len(table.rows), bool)
+            matrices = np.array([*self.matrices(self.rows, self.values, cells, every)])
+            tasks = [*zip(chains, tables, np.split(matrices, len(chains)), strict=True)]
+            in_threads(lambda task: _Chain.choose(*task), tasks, "Choosing")
+        return chains
 
 
 class _Chain:
-    """A Gibbs sampler under the second law, on the rows in sorted order.
+    """A Gibbs sampler under the second law.
 
     Attributes
     ----------
+    helpers, targets : list
+        The places in a row of the helpers, categories first, and of the columns that follow a
+        regression, with the response last.
+    veil : array
+        Added to the rows, this makes the two laws' densities comparable. It spreads each count
+        over its unit, and hides the column that would give a computed response away.
     kept : list
         The completed tables of the last ``count`` turns.
     leads : list
-        At each turn, the formula's lead over the mixture in the observed responses' log density.
+        The second law's lead over the mixture in log density, on the rows that have a response.
     """
 
-    def __init__(self, source: Completions, table: SortedRows, number: int, count: int) -> None:
-        self.design, self.law, self.family = source.design, source.law, source.design.family
-        self.member, self.rng = self.law.chains[number][0], self.law.stream(number, 2)
+    def __init__(
+        self, source: Completions, table: SortedRows, number: int, count: int, is_wide: bool
+    ) -> None:
+        self.design, self.law = design, law = source.design, source.law
+        self.member, self.rng = law.chains[number][0], law.stream(number, 2)
         # Empty rows sort last, and only the first n take part.
-        self.rows, self.n = table.rows, np.count_nonzero(source.is_used)
-        self.used = table.order[: self.n]
-        self.has_response, design = ~np.isnan(self.rows[:, -1]), source.design
+        self.table, self.rows, self.n = table, table.rows, np.count_nonzero(source.is_used)
+        self.is_gappy, self.count, self.rounds = np.isnan(self.rows).any(axis=1), count, 0
         read = {n for term in design.terms for f in term for n in design.variables[f].sources}
         own = [n for n in design.variables[design.response].sources if n not in read][:1]
-        self.helpers = [j for name, j in source.places.items() if name not in {*read, *own}]
-        # Added to the rows, this makes the two laws' densities comparable. It spreads each count
-        # over its unit, and hides the column that would give a computed response away.
+        helpers = [j for name, j in source.places.items() if name not in {*read, *own}]
+        self.helpers = sorted(helpers, key=lambda j: not law.supports[j].levels)
+        self.targets = [j for j in helpers if is_wide and not law.supports[j].levels] + [-1]
         self.veil = np.zeros(self.rows.shape)
-        self.veil[: self.n, -1] = (self.rng.random(self.n) - 0.5) * (self.family == "poisson")
+        self.veil[: self.n, -1] = (self.rng.random(self.n) - 0.5) * (design.family == "poisson")
         self.veil[:, [source.places[name] for name in own if design.response.is_code]] = np.nan
+        self.is_seen = ~np.isnan(self.rows[:, -1])
+        self.shown = np.where(self.is_seen[:, None], self.rows + self.veil, self.rows)
+        self.kept = [*law.draw(self.shown, [self.member], 1, self.rng)]
         self.leads: list[float] = []
-        self.count, self.turns = count, 0
-        self.kept = [*self.law.draw(self._shown(), [self.member], 1, self.rng)]
 
-    @property
-    def is_blind(self) -> bool:
-        """Whether this round proposes without the response, which frees rows that the mixture traps."""
-        import os
+    def lead(self) -> float:
+        """Average the last few leads."""
+        return float(np.mean(self.leads[-4:]))
 
-        k = int(os.environ.get("BLIND", 2))
-        return self.turns // TURNS % k == 1
-
-    def _shown(self) -> Array:
-        rows = np.where(self.has_response[:, None], self.rows + self.veil, self.rows)
-        rows[:, -1] += np.nan if self.is_blind else 0
-        return rows
+    def cells(self) -> Cells:
+        """Return the kept completions."""
+        return self.table.cells(np.array(last_of(self.kept, self.count)))
 
     def turns_wanted(self) -> float:
         """Say how long to run. A chain that is catching up from far behind settles slowly."""
@@ -109,53 +114,64 @@ class _Chain:
 
     def propose(self) -> Array:
         """Return the last completed table, then fresh ones: more where they are cheap."""
-        count = int(np.clip(10_000 // self.n, 3, 25))
-        fresh = self.law.draw(self._shown(), [self.member], count, self.rng)
+        count, shown = int(np.clip(10_000 // self.n, 3, 25)), self.shown.copy()
+        # The mixture can give an odd response a class of its own, which only repeats the row's
+        # last completion. So every other round proposes without looking at the targets.
+        self.is_blind = ~np.isnan(shown[:, self.targets]).any(axis=1) & (self.rounds % 2 == 1)
+        shown[np.ix_(self.is_blind & self.is_gappy, self.targets)] = np.nan
+        fresh = self.law.draw(shown, [self.member], count, self.rng)
         return np.where(np.isnan(self.rows), [self.kept[-1], *fresh], self.rows)
 
     def choose(self, tables: Array, matrices: Array) -> None:
         """Let each row pick among the tables, whose design ``matrices`` are given."""
-        design, n, matrices = self.design, self.n, matrices[..., self.used]
+        design, law, n = self.design, self.law, self.n
+        helpers = [law.supports[j].regressors(tables[:, :n, j]) for j in self.helpers]
+        matrices = np.hstack([matrices[..., self.table.order[:n]], *helpers])
         centre, unit = design.centre[design.target], design.unit[design.target]
         if design.response.is_code:
             tables[:, :n, -1] = centre + unit * matrices[:, design.target]
-        helpers = [self.law.supports[j].regressors(tables[:, :n, j]) for j in self.helpers]
-        matrices, shown = np.hstack([matrices, *helpers]), (tables + self.veil)[:, :n]
-        # A blind proposal needs no correction for the mixture's law of the response.
-        is_weighed = ~(self.has_response[:n] & self.is_blind)
-        is_fresh = is_weighed & np.isnan(self.rows[:n]).any(axis=1)
-        mixture = np.zeros(shown.shape[:2])
-        for rows, some in [(is_weighed & ~is_fresh, shown[:1]), (is_fresh, shown)]:
-            mixture[:, rows] = self.law.response_density(some[:, rows], self.member, self.rng)
-        mixture += np.log(unit) * (self.family == "gaussian")
+        # A blind proposal needs no correction, and a complete row is the same in every table.
+        shown, mixture = tables + self.veil, np.zeros((len(tables), n))
+        for is_own, some in [(self.is_gappy, shown), (~self.is_gappy, shown[:1])]:
+            rows = np.flatnonzero(is_own[:n] & ~self.is_blind[:n])
+            mixture[:, rows] = law.density(some[:, rows], self.targets, self.member, self.rng)
+        mixture += np.log(unit) * (design.family == "gaussian")
         picks = np.zeros(len(self.rows), np.int64)
         for turn in range(TURNS):
             ratios = self._regress(matrices[picks[:n], :, np.arange(n)].T, matrices) - mixture
             picks[:n] = (ratios + self.rng.gumbel(size=ratios.shape)).argmax(axis=0)
             picks[n:] = 1 + turn
             self.kept = [*self.kept, tables[picks, np.arange(len(picks))]][-self.count :]
-            if not self.is_blind:
-                self.leads.append(ratios[picks[:n], np.arange(n)][self.has_response[:n]].sum())
-            self.turns += 1
+            if not self.is_blind.any():
+                self.leads.append(ratios[picks[:n], np.arange(n)][self.is_seen[:n]].sum())
         table = (self.kept[-1] + np.nan_to_num(self.veil))[:n]
-        self.member = self.law.step(table, self.member, self.rng)
+        self.member, self.rounds = law.step(table, self.member, self.rng), self.rounds + 1
 
     def _regress(self, table: Array, matrices: Array) -> Array:
-        """Draw the regression from its posterior on one table, and give its log densities."""
-        target, mask = self.design.target, np.zeros((1, len(table)), bool)
-        others = np.delete(np.arange(len(table)), [target, *self.design.aliases])
-        mask[0, others[independent(table[others])]] = True
-        if 2 * mask.sum() + 2 >= self.design.n_obs:
-            return np.full(matrices[:, target].shape, -np.inf)
-        likelihood = on_tables(self.family, table, target)
-        found = climb(likelihood, mask, likelihood.start(mask), 1, 0.1)
-        variance = 1.0
-        if self.family == "gaussian":
-            variance = -2 * found.logliks[0, 0] / self.rng.chisquare(self.n - mask.sum())
-        if not (found.has_settled[0] and variance > 0):
-            return np.full(matrices[:, target].shape, -np.inf)
-        # The symmetric root does not depend on the signs that LAPACK gives the axes.
-        sizes, axes = np.linalg.eigh(variance * found.covariance[0])
-        noise = (axes * np.sqrt(np.abs(sizes))) @ axes.T @ self.rng.standard_normal(len(table))
-        eta = (found.beta[0] + noise * mask[0]) @ matrices
-        return log_density(self.family, matrices[:, target], eta, variance)
+        """Draw the regressions from their posterior on one table, and sum their log densities."""
+        design, places, total = self.design, np.arange(len(table)), np.zeros(matrices[:, 0].shape)
+        others = np.delete(places, [design.target, *design.aliases])
+        others = others[independent(table[others])]
+        if 2 * len(others) + 2 >= design.n_obs:
+            return total - np.inf
+        # A row of great leverage would hold the curve to its last completion, and be held by it.
+        leverages = (np.linalg.qr(table[others].T)[0] ** 2).sum(axis=1)
+        rest = table[:, ~self.is_gappy[: self.n] | (leverages < 0.1 + 2 * leverages.mean())]
+        table = table if design.family == "binomial" or dependences(rest[others]) else rest
+        for target in [design.target, *places[: -len(self.targets) : -1]]:
+            is_helper, mask = target != design.target, np.zeros(len(places), bool)
+            mask[others[others < target] if is_helper else others] = True
+            family = "gaussian" if is_helper else design.family
+            found, variance = climb_on(family, target, table, mask[None], 0.1), 1.0
+            if family == "gaussian":
+                # A helper that copies a term would otherwise have no variance.
+                squares = is_helper - 2 * found.logliks[0, 0]
+                variance = squares / self.rng.chisquare(table.shape[1] - mask.sum())
+            if not (found.has_settled[0] and variance > 0):
+                return total - np.inf
+            # The symmetric root does not depend on the signs that LAPACK gives the axes.
+            sizes, axes = np.linalg.eigh(variance * found.covariance[0])
+            noise = (axes * np.sqrt(np.abs(sizes))) @ axes.T @ self.rng.standard_normal(len(mask))
+            eta = (found.beta[0] + noise * mask) @ matrices
+            total += log_density(family, matrices[:, target], eta, variance)
+        return total

@@ -121,17 +121,10 @@ def draw_rows(
     """
     categories, numbers, size = len(starts) - 1, len(member.precision), len(member.heights)
     block, drawn = np.empty((numbers + 1, numbers + 1, size)), np.empty(numbers + 1)
-    logs, factors, weights = (
-        np.empty(starts[-1] * size),
-        np.empty(starts[-1] * size),
-        np.empty(starts[-1]),
-    )
+    logs, factors = np.empty(starts[-1] * size), np.empty(starts[-1] * size)
+    residuals, weights = np.empty(numbers * size), np.empty(starts[-1])
     absent, unknown = np.zeros(numbers + 1, np.int64), np.zeros(categories + 1, np.int64)
-    residuals, classes, densities = (
-        np.empty(numbers * size),
-        np.zeros(len(rows), np.int64),
-        np.empty(len(rows)),
-    )
+    classes, densities = np.zeros(len(rows), np.int64), np.empty(len(rows))
     for r in range(len(rows)):
         lost = unseen = chosen = 0
         for j in range(rows.shape[1]):
@@ -147,19 +140,12 @@ def draw_rows(
                     rows[r, free] = starts[free] + option
                 _find_residuals(rows, r, categories, member.whitener, residuals)
                 for k in range(size):
+                    squares, volume = _integrate_gaps(residuals, absent, lost, k, member, block)
                     at = U(option * size + k)
-                    squares, factors[at] = _integrate_gaps(
-                        residuals, absent, lost, k, member, block
-                    )
-                    logs[at] = member.heights[k] - squares / 2
+                    logs[at], factors[at] = member.heights[k] - squares / 2, volume
                 if categories:
-                    _weigh_levels(
-                        rows[r],
-                        starts,
-                        member.odds,
-                        weights,
-                        factors[option * size : (option + 1) * size],
-                    )
+                    chances = factors[option * size : (option + 1) * size]
+                    _weigh_levels(rows[r], starts, member.odds, weights, chances)
             chosen, densities[r] = _choose(logs, factors, options * size, rng)
             if unseen:
                 rows[r, free] = starts[free] + chosen // size
