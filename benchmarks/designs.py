@@ -79,6 +79,38 @@ def two_incomplete(rng: Generator, n: int) -> Case:
     return Case(table, "y ~ a*b", {"a": 1, "b": 1, "a:b": 0.5})
 
 
+def _product(rng: Generator, n: int) -> tuple[Case, Any]:
+    """Return y = a + b + ab + e with 30% of a and b missing, and e."""
+    a, b, e = rng.normal(size=(3, n))
+    table = {"a": missic.drop_share(a, 0.3, seed=rng), "b": missic.drop_share(b, 0.3, seed=rng)}
+    return Case(table | {"y": a + b + a * b + e}, "y ~ a*b", {"a": 1, "b": 1, "a:b": 1}), e
+
+
+def _missing_given(case: Case, w: Any, rng: Generator) -> Case:
+    table = case.table | {"y": hide(case.table["y"], w, rng), "w": w}
+    return case._replace(table=table, options={"auxiliary": "w"})
+
+
+def product_and_echo(rng: Generator, n: int) -> Case:
+    """a product, with the response missing given a noisy copy of it"""
+    case = _product(rng, n)[0]
+    return _missing_given(case, case.table["y"] + rng.normal(size=n), rng)
+
+
+def product_and_cause(rng: Generator, n: int) -> Case:
+    """a product, with the response missing given another of its causes"""
+    case, e = _product(rng, n)
+    return _missing_given(case, e + rng.normal(size=n), rng)
+
+
+def product_and_difference(rng: Generator, n: int) -> Case:
+    """a product, with a response that is the difference of two incomplete columns"""
+    case, z = _product(rng, n)[0], 2 * rng.normal(size=n)
+    parts = {"y": case.table["y"] + z, "z": z}
+    gappy = {name: missic.drop_share(x, 0.15, seed=rng) for name, x in parts.items()}
+    return case._replace(table=case.table | gappy, formula="I(y - z) ~ a*b")
+
+
 def category(rng: Generator, n: int) -> Case:
     """an incomplete category"""
     g = rng.choice(3, n, p=[0.5, 0.3, 0.2])
@@ -123,6 +155,9 @@ DESIGNS = [
     auxiliary,
     square,
     two_incomplete,
+    product_and_echo,
+    product_and_cause,
+    product_and_difference,
     category,
     logistic,
     poisson,
@@ -153,7 +188,7 @@ def slopes(count: int = 300) -> Iterator[Figure]:
         yield from _means(str(design.__doc__), partial(_slope_errors, design, 1000), count)
 
 
-def hard_slopes(count: int = 100) -> Iterator[Figure]:
+def hard_slopes(count: int = 300) -> Iterator[Figure]:
     """The same where the observed rows show little of the relation."""
     small = [(design, 40) for design in (square, two_incomplete, poisson)]
     for design, n in [(tight_curve, 1000), (hidden_tail, 1000), *small]:
@@ -223,16 +258,22 @@ def false_product(rng: Generator) -> dict[str, float]:
     return {"x:z enters": "x:z" in selection.best.terms}
 
 
-def false_curves(is_skewed: bool, rng: Generator) -> dict[str, float]:
-    """Search a product and a square on 200 rows, where y is linear and 30% of a and b is lost."""
+def curve_search(law: str, product: float, rng: Generator) -> dict[str, float]:
+    """Search a product and a square on 200 rows, where 30% of a and b is lost.
+
+    The ``law`` is that of the covariates, or "Poisson" for normal ones and counts near 20.
+    """
     a, u, e = rng.normal(size=(3, 200))
-    table = pd.DataFrame({"a": a, "b": 0.5 * a + 0.87 * u}).map(np.exp if is_skewed else float)
-    table["y"] = table["a"] + table["b"] + e
+    table = pd.DataFrame({"a": a, "b": 0.5 * a + 0.87 * u})
+    table = table.map(np.exp if law == "lognormal" else float)
+    mean, family = table["a"] + table["b"] + product * table["a"] * table["b"], "gaussian"
+    table["y"] = mean + e
+    if law == "Poisson":
+        table["y"], family = rng.poisson(np.exp(3 + mean / 2)), "poisson"
+    search = partial(missic.select_regression, "y ~ a*b + I(a**2)", family=family)
     tables = {"one enters": _with_gaps(table, 0.3, rng), "the same without gaps": table}
-    return {
-        name: len(missic.select_regression("y ~ a*b + I(a**2)", each).best.terms) > 2
-        for name, each in tables.items()
-    }
+    curves = {"a:b"} if product else {"a:b", "I(a ** 2)"}
+    return {name: bool(curves & {*search(each).best.terms}) for name, each in tables.items()}
 
 
 def few_rows(rng: Generator) -> dict[str, float]:
@@ -247,9 +288,11 @@ def false_choices(count: int = 100) -> Iterator[Figure]:
     for seen in (200, 50, 10):
         yield from _means(f"noise seen in {seen} of 200 rows", partial(sparse_noise, seen), count)
     yield from _means("a lognormal covariate, missing given z", false_product, count // 5)
-    for law in ("normal", "lognormal"):
-        case = f"a false square and product of {law} covariates"
-        yield from _means(case, partial(false_curves, law == "lognormal"), 2 * count)
+    for law in ("normal", "lognormal", "Poisson"):
+        case = f"a false square and product, {law} data"
+        yield from _means(case, partial(curve_search, law, 0), 2 * count)
+    case = "a weak true product, normal data"
+    yield from _means(case, partial(curve_search, "normal", 0.3), count)
     yield from _means("15 rows and 12 noise terms", few_rows, count // 5)
 
 

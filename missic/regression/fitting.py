@@ -51,7 +51,8 @@ def fit_regression(
     complete covariates and neither of those, this is ordinary least squares or the usual GLM.
 
     Where incomplete covariates enter a curve, a product or a Poisson mean, the law takes the
-    response from the formula itself, unless the data speak against that. This takes longer.
+    response from the formula itself and any auxiliaries, unless the data speak against that. This
+    takes longer.
 
     Parameters
     ----------
@@ -130,6 +131,11 @@ def select_regression(
     All candidates share the same completed tables. A score is -2G + C T: G is the maximum of the
     log-likelihood averaged over them, T the number of parameters inflated by the missing
     information, and C the criterion's factor. Without gaps these are the classical scores.
+
+    T measures how a candidate's scores vary between the tables. It takes them at the candidate's
+    own fit or at the widest fit, whichever gives less, so that a candidate does not pay for the
+    gaps in terms that it omits. Where no candidate contains all the others, each one that no other
+    contains serves as a widest fit.
 
     Parameters
     ----------

@@ -25,8 +25,10 @@ class RegressionFit(Fit):
 
     By default ``loglik`` is G, the maximum of the response's log-likelihood averaged over the
     completed tables, and ``trace`` is T = tr(U⁻¹V), for Rubin's within and total covariances.
-    ``sigma2`` has the divisor n - p. The summary gives each parameter's fraction of missing
-    information, ``fmi``, and the error that the finite number of draws leaves in it, ``mc_error``.
+    In a selection T can be less: see :func:`select_regression`. There ``sigma2``, which every
+    candidate has, counts as one. Its estimate has the divisor n - p. The summary gives each
+    parameter's fraction of missing information, ``fmi``, and the error that the finite number of
+    draws leaves in it, ``mc_error``.
 
     With ``covariates="linear"`` or ``"independent"`` it is also an :class:`EMFit`. Then ``loglik``,
     ``n_params`` and ``all_params`` include the covariate model, a chain of regressions of each

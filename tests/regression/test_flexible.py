@@ -92,13 +92,38 @@ def test_given_imputations_are_pooled_by_rubins_rules(gappy, family):
     names, lost = stacked.params.index, 1 - within.diagonal() / total.diagonal()
     assert_allclose(fit.bse[names], total.diagonal() ** 0.5, rtol=0.04)
     trace = np.trace(np.linalg.solve(within, total)) + (family == "gaussian")
+    alone = missic.fit_regression(formula, gappy, family=family, imputations=tables)
     assert fit.trace == pytest.approx(trace, rel=0.04)
+    variances = np.array([peer.scale for peer in each])
+    own = (1 + 1 / m) * variances.var(ddof=1) / (2 * variances.mean() ** 2 / 300)
+    assert alone.trace - fit.trace == pytest.approx(own, rel=0.2, abs=1e-9)
     assert selection.criteria()["aic"][formula] == pytest.approx(-2 * fit.loglik + 2 * fit.trace)
     table = fit.summary().table.loc[names]
     assert_allclose(table["fmi"], lost, atol=0.04)
     assert_allclose(table["mc_error"], (total.diagonal() * lost / (m + 1)) ** 0.5, rtol=0.15)
     df = 1 / (lost**2 / (m - 1) + 296 / (293 * 294 * (1 - lost)))
     assert_allclose((table["upper"] - table["estimate"]) / table["se"], t.isf(0.025, df), rtol=0.01)
+
+
+@pytest.mark.parametrize("family", PEERS)
+@pytest.mark.parametrize("others", [["x + size"], ["x + size", "x + count"]])
+def test_a_trace_is_the_least_that_its_own_scores_or_a_widest_fits_give(gappy, family, others):
+    formulas = [f"{family} ~ {terms}" for terms in ["1", "x", "size", *others]]
+    tables = missic.fit_regression(f"{family} ~ x + size + count", gappy).completions(20)
+    select = partial(missic.select_regression, data=gappy, family=family, imputations=tables)
+    stacked = pd.concat(tables, ignore_index=True).astype({"count": float})
+    peers = [PEERS[family](formula, stacked).fit() for formula in formulas]
+
+    def lost(peer, at):
+        residuals = np.asarray(stacked[family] - at.fittedvalues).reshape(20, -1, 1)
+        scores = (peer.model.exog.reshape(20, 300, -1) * residuals).sum(axis=1) / at.scale**0.5
+        return 21 * np.trace(np.cov(scores.T, ddof=1).reshape(len(peer.params), -1) @ peer.normalized_cov_params)
+
+    for order in (formulas, formulas[::-1]):
+        fits = select(order).fits
+        found = [fits[formula].trace - fits[formula].n_params for formula in formulas]
+        least = [min(lost(peer, at) for at in [peer, *peers[3:]]) for peer in peers]
+        assert_allclose(found, least, rtol=0.03, atol=1e-6)
 
 
 def test_completions_hold_only_possible_values(gappy):

@@ -88,8 +88,9 @@ class _Chain:
         read = {n for term in design.terms for f in term for n in design.variables[f].sources}
         own = [n for n in design.variables[design.response].sources if n not in read][:1]
         helpers = [j for name, j in source.places.items() if name not in {*read, *own}]
-        self.helpers = sorted(helpers, key=lambda j: not law.supports[j].levels)
-        self.targets = [j for j in helpers if is_wide and not law.supports[j].levels] + [-1]
+        numbers = [j for j in helpers if is_wide and not law.supports[j].levels]
+        self.targets = [-1, *numbers]
+        self.helpers = [j for j in helpers if j not in numbers] + self.targets * bool(numbers)
         self.veil = np.zeros(self.rows.shape)
         self.veil[: self.n, -1] = (self.rng.random(self.n) - 0.5) * (design.family == "poisson")
         self.veil[:, [source.places[name] for name in own if design.response.is_code]] = np.nan
@@ -150,17 +151,20 @@ class _Chain:
     def _regress(self, table: Array, matrices: Array) -> Array:
         """Draw the regressions from their posterior on one table, and sum their log densities."""
         design, places, total = self.design, np.arange(len(table)), np.zeros(matrices[:, 0].shape)
-        others = np.delete(places, [design.target, *design.aliases])
-        others = others[independent(table[others])]
+        order = np.delete(places, [design.target, *design.aliases]).tolist()
+        later = order[len(order) - len(self.targets) :] if len(self.targets) > 1 else []
+        order.insert(len(order) - len(later), design.target)
+        free = independent(table[order])
+        others = [order[k] for k in free if k < order.index(design.target)]
         if 2 * len(others) + 2 >= design.n_obs:
             return total - np.inf
         # A row of great leverage would hold the curve to its last completion, and be held by it.
         leverages = (np.linalg.qr(table[others].T)[0] ** 2).sum(axis=1)
         rest = table[:, ~self.is_gappy[: self.n] | (leverages < 0.1 + 2 * leverages.mean())]
         table = table if design.family == "binomial" or dependences(rest[others]) else rest
-        for target in [design.target, *places[: -len(self.targets) : -1]]:
+        for target in [design.target, *later[1:]]:
             is_helper, mask = target != design.target, np.zeros(len(places), bool)
-            mask[others[others < target] if is_helper else others] = True
+            mask[[order[k] for k in free if k < order.index(target)]] = True
             family = "gaussian" if is_helper else design.family
             found, variance = climb_on(family, target, table, mask[None], 0.1), 1.0
             if family == "gaussian":
