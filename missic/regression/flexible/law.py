@@ -89,7 +89,7 @@ class Law:
     def density(self, tables: Array, targets: list[int], member: Member, rng: Generator) -> Array:
         """Give the log density of each row's ``targets``, given its other known values.
 
-        The last target is the response. Any others are numbers, and count by their scores.
+        The first target is the response. Any others are numbers, and count by their scores.
         """
         rows, gaps = self._lay_out(self._encode(np.concatenate(tables)), rng)
         joint = draw_rows(rows, gaps, self._starts, member, 1, rng)[1]

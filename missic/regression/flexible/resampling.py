@@ -1,10 +1,12 @@
 """Giving the formula's own regression a place in the law.
 
 The mixture follows a curve by straight pieces, which blurs it. A second law keeps the mixture's
-covariates, and takes the response from the regression on all the candidates' terms and on the
-*helpers*: the auxiliaries, and the other columns that no term reads. In its *wide* form, each
-helper that is a number follows such a regression too, since it may echo the response's curve.
-The sampler lets each row choose between its last completion and fresh ones from the mixture.
+covariates, and takes the response from the regression on all the candidates' terms. Its sampler
+lets each row choose between its last completion and fresh ones from the mixture.
+
+A *helper* is a column that no term reads: an auxiliary, or part of a computed response. Helpers
+join the terms in that regression, which suits a cause of the response. In the law's *wide* form,
+those that are numbers follow the response instead, each by its own regression, which suits an echo.
 """
 
 import math
@@ -65,9 +67,11 @@ class _Chain:
 
     Attributes
     ----------
-    helpers, targets : list
-        The places in a row of the helpers, categories first, and of the columns that follow a
-        regression, with the response last.
+    targets : list
+        The places in a row of the response, and of the helpers that follow it.
+    helpers : list
+        The places of the columns that the regressions add to the design's. Where helpers follow
+        the response, its score comes before them, so that they may follow it by a curve.
     veil : array
         Added to the rows, this makes the two laws' densities comparable. It spreads each count
         over its unit, and hides the column that would give a computed response away.
@@ -151,6 +155,7 @@ class _Chain:
     def _regress(self, table: Array, matrices: Array) -> Array:
         """Draw the regressions from their posterior on one table, and sum their log densities."""
         design, places, total = self.design, np.arange(len(table)), np.zeros(matrices[:, 0].shape)
+        # Each target is regressed on the independent columns before it in this order.
         order = np.delete(places, [design.target, *design.aliases]).tolist()
         later = order[len(order) - len(self.targets) :] if len(self.targets) > 1 else []
         order.insert(len(order) - len(later), design.target)
@@ -159,6 +164,7 @@ class _Chain:
         if 2 * len(others) + 2 >= design.n_obs:
             return total - np.inf
         # A row of great leverage would hold the curve to its last completion, and be held by it.
+        # A yes or no holds little, and leaving rows out could separate the rest.
         leverages = (np.linalg.qr(table[others].T)[0] ** 2).sum(axis=1)
         rest = table[:, ~self.is_gappy[: self.n] | (leverages < 0.1 + 2 * leverages.mean())]
         table = table if design.family == "binomial" or dependences(rest[others]) else rest
