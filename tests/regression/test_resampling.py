@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.stats import norm
 
 import missic
-from benchmarks.designs import hide
+from benchmarks.designs import hide, tight_curve
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -81,3 +81,35 @@ def test_a_response_of_two_incomplete_columns_keeps_its_variance():
     table = {name: missic.drop_share(x, 0.25, seed=rng) for name, x in columns.items()}
     fit = missic.fit_regression("I(y - z) ~ a * b + z", table)
     assert fit.params["sigma2"] == pytest.approx(1, abs=0.25)
+
+
+def test_the_lowest_response_does_not_trap_its_covariate():
+    """In this sample the mixture gives that row a class of its own, far from the curve."""
+    fit = tight_curve(np.random.default_rng([11, 2]), 1000).fit()
+    assert fit.params["sigma2"] == pytest.approx(0.01, rel=0.25)
+
+
+def test_one_far_row_with_a_gap_does_not_set_the_curve():
+    def shift(rng):
+        a, b, e = rng.normal(size=(3, 100))
+        table = pd.DataFrame({"y": a + b + a * b + e, "a": a, "b": b})
+        near = missic.fit_regression("y ~ a * b", table)
+        table.loc[100] = [41, 20, np.nan]
+        far = missic.fit_regression("y ~ a * b", table)
+        return ((far.params - near.params) / near.bse)["a:b"]
+
+    assert np.abs(missic.replicate(shift, 4, seed=1, n_jobs=1, progress=False)).mean() < 1.5
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_auxiliaries_of_any_kind_give_the_same_result_in_any_order(family):
+    rng = np.random.default_rng(6)
+    a, b, u = rng.normal(size=(3, 150))
+    y = rng.poisson(np.exp(1 + a * b / 3))
+    helpers = {"echo": hide(y + u, b, rng), "copy": b, "kind": rng.choice([*"pqr", None], 150)}
+    table = pd.DataFrame({"y": hide(y, u, rng), "a": hide(a, b, rng), "b": b} | helpers)
+    fits = [
+        missic.fit_regression("y ~ a * b", each, family=family, auxiliary=helpers)
+        for each in (table, table.reindex(rng.permutation(160)))
+    ]
+    assert fits[1].params.to_numpy() == pytest.approx(fits[0].params.to_numpy(), rel=1e-7)

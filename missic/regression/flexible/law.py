@@ -8,7 +8,7 @@ data decide, number by number, how far the classes' regressions may differ.
 from collections.abc import Sequence
 from functools import partial
 from itertools import cycle
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -24,7 +24,6 @@ MOST_CLASSES, ROWS_PER_FEATURE = 12, 6
 CHAINS, STEPS, KEPT = 10, 12, 5
 # For a row that lacks several categories.
 SWEEPS = 4
-Step = TypeVar("Step")
 
 
 def default_draws(rows: int) -> int:
@@ -32,7 +31,7 @@ def default_draws(rows: int) -> int:
     return 20 * int(np.clip(10_000 // rows, 1, 5))
 
 
-def last_of(steps: list[Step], count: int) -> list[Step]:
+def last_of(steps: list[Any], count: int) -> list[Any]:
     """List a chain's last steps, with the two that lie furthest apart first."""
     return [steps[-count], *steps[:-count:-1]]
 

@@ -14,7 +14,7 @@ import math
 import numpy as np
 from tqdm import tqdm
 
-from ...arrays import Array
+from ...arrays import Array, Mask
 from ..dependence import dependences, independent
 from .columns import Cells
 from .completions import Completions, SortedRows, interleaved, is_curved
@@ -85,10 +85,10 @@ class _Chain:
         self, source: Completions, table: SortedRows, number: int, count: int, is_wide: bool
     ) -> None:
         self.design, self.law = design, law = source.design, source.law
-        self.member, self.rng = law.chains[number][0], law.stream(number, 2)
+        self.member, self.rng, self.rounds = law.chains[number][0], law.stream(number, 2), 0
         # Empty rows sort last, and only the first n take part.
         self.table, self.rows, self.n = table, table.rows, np.count_nonzero(source.is_used)
-        self.is_gappy, self.count, self.rounds = np.isnan(self.rows).any(axis=1), count, 0
+        self.is_gappy: Mask = np.isnan(self.rows).sum(axis=1) > 0
         read = {n for term in design.terms for f in term for n in design.variables[f].sources}
         own = [n for n in design.variables[design.response].sources if n not in read][:1]
         helpers = [j for name, j in source.places.items() if name not in {*read, *own}]
@@ -100,7 +100,7 @@ class _Chain:
         self.veil[:, [source.places[name] for name in own if design.response.is_code]] = np.nan
         self.is_seen = ~np.isnan(self.rows[:, -1])
         self.shown = np.where(self.is_seen[:, None], self.rows + self.veil, self.rows)
-        self.kept = [*law.draw(self.shown, [self.member], 1, self.rng)]
+        self.kept, self.count = [*law.draw(self.shown, [self.member], 1, self.rng)], count
         self.leads: list[float] = []
 
     def lead(self) -> float:
@@ -123,7 +123,7 @@ class _Chain:
         # The mixture can give an odd response a class of its own, which only repeats the row's
         # last completion. So every other round proposes without looking at the targets.
         self.is_blind = ~np.isnan(shown[:, self.targets]).any(axis=1) & (self.rounds % 2 == 1)
-        shown[np.ix_(self.is_blind & self.is_gappy, self.targets)] = np.nan
+        shown[np.argwhere(self.is_blind & self.is_gappy), self.targets] = np.nan
         fresh = self.law.draw(shown, [self.member], count, self.rng)
         return np.where(np.isnan(self.rows), [self.kept[-1], *fresh], self.rows)
 
