@@ -122,7 +122,7 @@ class _Chain:
         count, shown = int(np.clip(10_000 // self.n, 3, 25)), self.shown.copy()
         # The mixture can give an odd response a class of its own, which only repeats the row's
         # last completion. So every other round proposes without looking at the targets.
-        self.is_blind = ~np.isnan(shown[:, self.targets]).any(axis=1) & (self.rounds % 2 == 1)
+        self.is_blind: Mask = ~np.isnan(shown[:, self.targets].sum(axis=1)) & (self.rounds % 2 == 1)
         shown[np.argwhere(self.is_blind & self.is_gappy), self.targets] = np.nan
         fresh = self.law.draw(shown, [self.member], count, self.rng)
         return np.where(np.isnan(self.rows), [self.kept[-1], *fresh], self.rows)
