@@ -25,8 +25,10 @@ class RegressionFit(Fit):
 
     By default ``loglik`` is G, the maximum of the response's log-likelihood averaged over the
     completed tables, and ``trace`` is T = tr(U⁻¹V), for Rubin's within and total covariances.
-    ``sigma2`` has the divisor n - p. The summary gives each parameter's fraction of missing
-    information, ``fmi``, and the error that the finite number of draws leaves in it, ``mc_error``.
+    In a selection T can be less: see :func:`select_regression`. There ``sigma2``, which every
+    candidate has, counts as one. Its estimate has the divisor n - p. The summary gives each
+    parameter's fraction of missing information, ``fmi``, and the error that the finite number of
+    draws leaves in it, ``mc_error``.
 
     With ``covariates="linear"`` or ``"independent"`` it is also an :class:`EMFit`. Then ``loglik``,
     ``n_params`` and ``all_params`` include the covariate model, a chain of regressions of each
@@ -97,9 +99,8 @@ class RegressionFit(Fit):
             ``count`` tables with the data's index, columns and types. The default is 20, or all
             the ``imputations`` that were given.
         """
-        return list(
-            self._completions.tables(count if count is None else read_count(count, "count", 1))
-        )
+        count = count if count is None else read_count(count, "count", 1)
+        return list(self._completions.tables(count))
 
     def plot_completions(self) -> Figure:
         """Draw each incomplete column's completed values beside its observed ones.
@@ -144,7 +145,9 @@ class RegressionFit(Fit):
     def _residuals(self) -> tuple[Array, Array]:
         """Return the fitted values and the residuals."""
         design, found = self.engine.design, self.moments(self.engine.read(None), False)
-        response = self.engine.events(design.values[design.response][:, 0])
+        response = design.values[design.response][:, 0]
+        if design.family == "binomial":
+            response = (response - design.centre[design.target]) / design.unit[design.target]
         return found.mean, (response - found.mean) / np.sqrt(found.variance)
 
     def moments(self, rows: Any, is_new: bool = True) -> Moments:
@@ -186,7 +189,7 @@ class RegressionSelection(Selection[RegressionFit]):
         # A criterion is nearly a mean over the tables, whose spread gives its error.
         scores, terms = self._scores(self.criterion)[leaders], []
         for fit, score in zip(fits, scores, strict=True):
-            factor = (score + 2 * fit.loglik) / fit.trace
+            factor = fit.engine.inflation * (score + 2 * fit.loglik) / fit.trace
             terms.append(factor * fit.pooled.traces[0] - 2 * fit.pooled.logliks[0])
         error = np.linalg.norm(fits[0].engine.noise @ (terms[1] - terms[0]))
         note = (

@@ -1,7 +1,8 @@
 """Regressions on completed tables: one E-step for all candidates, under a wider law than theirs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from scipy.special import expit, logit
 from ...arrays import Array, Mask
 from ...inputs.formulas import Formula
 from ...intervals import Moments, half_width, interval_table
+from ..design import choose_family
 from .completions import Completions
 from .drawn_rows import DrawnRows
-from .families import Maximum, choose_family, climb, on_tables
+from .families import climb, climb_on, on_tables
 from .pooled import Pooled, PooledFit
 from .threads import in_threads
 
@@ -21,24 +23,23 @@ from .threads import in_threads
 class Flexible:
     """Fits candidates to the same completed tables."""
 
-    def __init__(self, source: Completions, widest: Formula) -> None:
-        self.completions, self.family = source, source.family
+    def __init__(self, source: Completions, outermost: list[Formula]) -> None:
+        self.completions, self.family = source, source.design.family
         self.design = design = source.design
         response = design.values[design.response][:, 0]
-        self.low, self.high = np.nanmin(response), np.nanmax(response)
-        if self.family != "gaussian":
-            self._unstandardise_response()
         is_complete = np.zeros(len(response), dtype=bool)
         is_complete[design.is_used] = design.observed(range(len(design.names)))
         # A response filled from its own predictors would add only noise, and the law's errors.
         is_kept = source.is_used if source.has_help else ~np.isnan(response)
         self.n, is_drawn = int(is_kept.sum()), is_kept & ~is_complete
         self.draws_gaps = bool(is_drawn.any())
-        self._shared, varying = design.matrix[:, is_complete[design.is_used]], None
+        self._shared = design.matrix[:, is_complete[design.is_used]]
+        varying: Iterable[Array] = [self._shared[:, :0]]
         if self.draws_gaps:
             drawn = source.matrices(source.rows, source.values, source.cells, is_drawn)
             varying = map(self._checked, drawn) if source.are_given else drawn
-        self.likelihood = on_tables(self.family, self._shared, design.target, varying)
+        self.likelihood = on_tables(self.family, self._shared, varying, design.target)
+        self.inflation = (self.likelihood.count + 1) / max(self.likelihood.count - 1, 1)
         # Its rows turn the tables' values of any statistic into terms of the mean's variance.
         groups = source.independent if self.draws_gaps else 1
         means = np.arange(self.likelihood.count) % groups == np.arange(groups)[:, None]
@@ -46,28 +47,18 @@ class Flexible:
         self.noise = (means - means.mean(axis=0)) / math.sqrt(max(groups * (groups - 1), 1))
         # Completions can hide a separation of the observed rows, which the complete ones share.
         every = np.arange(len(design.names))[None] != design.target
+        self._climb_on = partial(climb_on, self.family, design.target)
         has_link = self.draws_gaps and self.family != "gaussian"
         self._may_separate = has_link and not self._climb_on(self._shared, every).has_settled[0]
-        self.widest = self._fit_batch([widest])[0]
-
-    def _unstandardise_response(self) -> None:
-        """Make the design hold counts as they are, and a binomial response as 0 and 1."""
-        design, target = self.design, self.design.target
-        raw = design.centre[target] + design.unit[target] * design.matrix[target]
-        design.matrix[target] = self.events(raw)
-        own = (self.low, self.high - self.low) if self.family == "binomial" else (0, 1)
-        design.centre[target], design.unit[target] = own
+        # Each table's scores at the outermost candidates' fits, in units of their residuals.
+        self._scores: Array = np.empty(0)
+        self.widest = self._fit_batch(outermost, is_first=True)[0]
 
     def _checked(self, matrix: Array) -> Array:
         """Refuse an imputed response that the family cannot give."""
-        values = np.append(matrix[self.design.target], self.events(np.array([self.low, self.high])))
+        values = np.append(matrix[self.design.target], [0, 1])
         choose_family(self.family, f"{self.design.response.text}, as imputed", values.round(6))
         return matrix
-
-    def events(self, response: Array) -> Array:
-        """Code a binomial response as 0 and 1."""
-        is_binomial = self.family == "binomial"
-        return (response - self.low) / (self.high - self.low) if is_binomial else response
 
     def fit(self, formulas: list[Formula]) -> list[PooledFit]:
         """Fit some candidates, in batches that stay within a processor's cache."""
@@ -75,7 +66,7 @@ class Flexible:
         batches = [formulas[first : first + step] for first in range(0, len(formulas), step)]
         return [fit for fits in in_threads(self._fit_batch, batches, "Fitting") for fit in fits]
 
-    def _fit_batch(self, formulas: list[Formula]) -> list[PooledFit]:
+    def _fit_batch(self, formulas: list[Formula], is_first: bool = False) -> list[PooledFit]:
         masks = np.zeros((len(formulas), len(self.design.names)), dtype=bool)
         for mask, formula in zip(masks, formulas, strict=True):
             mask[self.design.columns(formula)] = True
@@ -84,7 +75,12 @@ class Flexible:
         if self._may_separate:
             for k in np.flatnonzero(is_sound & ~self._climb_on(self._shared, masks).has_settled):
                 is_sound[k] = not self._is_separated(masks[k])
-        scores = np.c_[found.logliks.mean(axis=1), found.traces.mean(axis=1)].tolist()
+        lost = found.traces.mean(axis=1)
+        if is_first:
+            self._scores = found.scores[is_sound]
+            # A lone fit's trace counts the variance, which is common to a search's candidates.
+            lost += (self.family == "gaussian") * 2 * found.logliks.var(axis=1) / self.n
+        scores = np.c_[found.logliks.mean(axis=1), lost * self.inflation].tolist()
         each = zip(formulas, masks, found.maximum.beta, scores, is_sound, strict=True)
         return [PooledFit(self, *fit) for fit in each]
 
@@ -100,23 +96,23 @@ class Flexible:
         is_loose = found.covariance[0].diagonal() > 100
         return bool((is_loose == mask).all()) or self._is_separated(is_loose)
 
-    def _climb_on(self, rows: Array, masks: Mask) -> Maximum:
-        seen = on_tables(self.family, rows, self.design.target)
-        return climb(seen, masks, seen.start(masks), 1, 0.5)
-
     def pool(self, masks: Mask, start: Array, tolerance: float) -> Pooled:
         """Maximise the average log-likelihood, and find how far each table pulls from there."""
         found = climb(self.likelihood, masks, start, self.likelihood.count, tolerance)
-        logliks, shifts = found.logliks, found.scores @ found.covariance
-        traces, squares = np.einsum("ckp,ckp->ck", shifts, found.scores), -2 * found.logliks
+        logliks, scores = found.logliks, found.scores
         if self.family == "gaussian":
-            variance = squares.mean(axis=1, keepdims=True) / self.n
+            variance = -2 * logliks.mean(axis=1, keepdims=True) / self.n
             log_unit = np.log(self.design.unit[self.design.target])
-            constant = np.log(2 * np.pi * variance) + 2 * log_unit
-            logliks = -(self.n * constant + squares / variance) / 2
-            traces = traces / variance + (squares / variance - self.n) ** 2 / (2 * self.n)
-        count = self.likelihood.count
-        return Pooled(found, logliks, traces * (count + 1) / max(count - 1, 1), shifts)
+            logliks = logliks / variance - self.n * (np.log(2 * np.pi * variance) / 2 + log_unit)
+            scores = scores / np.sqrt(variance)[..., None]
+        traces = _lengths(scores, found.covariance)
+        # A candidate's own scores also vary with the terms that it omits, and a wider one's with
+        # any that it fits needlessly. Both inflate the trace, so the least is the fairest.
+        if len(self._scores):
+            sums = np.tensordot(found.covariance, self._scores.mT @ self._scores, ([1, 2], [1, 2]))
+            wider = _lengths(self._scores[sums.argmin(axis=1)], found.covariance)
+            traces = np.where((sums.min(axis=1) < traces.sum(axis=1))[:, None], wider, traces)
+        return Pooled(found, logliks, traces, scores)
 
     def read(self, new: Any) -> DrawnRows:
         """Lay out rows to predict."""
@@ -163,10 +159,17 @@ class Flexible:
     def facts(self) -> dict[str, str]:
         """Describe the response and the completions."""
         response, source = self.design.variables[self.design.response], self.completions
-        event = response.names[0] + f" = {self.high:g}" * (not response.is_categorical)
+        event = response.names[0] + f" = {np.nanmax(response.values):g}" * (
+            not response.is_categorical
+        )
         origin = "as given" if source.are_given else f"from a flexible law, with seed {source.seed}"
         return {
             "Family": self.family + f", for the chance of {event}" * (self.family == "binomial"),
             "Completions": f"{self.likelihood.count}, {origin}" * self.draws_gaps,
             "Auxiliary": ", ".join(source.auxiliary),
         }
+
+
+def _lengths(scores: Array, covariance: Array) -> Array:
+    """Give s'Us for each candidate and table."""
+    return np.asarray(np.einsum("ckp,ckp->ck", scores @ covariance, scores))

@@ -8,7 +8,7 @@ data decide, number by number, how far the classes' regressions may differ.
 from collections.abc import Sequence
 from functools import partial
 from itertools import cycle
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -24,7 +24,6 @@ MOST_CLASSES, ROWS_PER_FEATURE = 12, 6
 CHAINS, STEPS, KEPT = 10, 12, 5
 # For a row that lacks several categories.
 SWEEPS = 4
-Step = TypeVar("Step")
 
 
 def default_draws(rows: int) -> int:
@@ -32,7 +31,7 @@ def default_draws(rows: int) -> int:
     return 20 * int(np.clip(10_000 // rows, 1, 5))
 
 
-def last_of(steps: list[Step], count: int) -> list[Step]:
+def last_of(steps: list[Any], count: int) -> list[Any]:
     """List a chain's last steps, with the two that lie furthest apart first."""
     return [steps[-count], *steps[:-count:-1]]
 
@@ -54,8 +53,8 @@ class Law:
 
     def __init__(self, values: Array, levels: Sequence[int], seed: int = 0, chains: int = CHAINS):
         values = values[np.lexsort(values.T)]
-        self._supports = list(map(Support, values.T, levels))
-        counts = np.array([support.levels for support in self._supports])
+        self.supports = list(map(Support, values.T, levels))
+        counts = np.array([support.levels for support in self.supports])
         self._columns = np.argsort(counts == 0, kind="stable")
         self._starts, self._seed = np.cumsum([1, *counts[counts > 0]]), seed
         run = partial(self._run_chain, self._encode(values))
@@ -77,7 +76,7 @@ class Law:
             table[:] = rows
         drawn[..., : len(self._starts) - 1] -= self._starts[:-1]
         for place, (j, lost) in enumerate(zip(self._columns, gaps.T, strict=True)):
-            tables[:, places[lost], j] = self._supports[j].decode(drawn[:, lost, place])
+            tables[:, places[lost], j] = self.supports[j].decode(drawn[:, lost, place])
         return tables
 
     def step(self, table: Array, member: Member, rng: Generator) -> Member:
@@ -86,23 +85,26 @@ class Law:
         classes = draw_rows(rows, gaps, self._starts, member, 1, rng)[0]
         return draw_member(rows, classes, self._starts, member.odds.copy(), rng)
 
-    def response_density(self, tables: Array, member: Member, rng: Generator) -> Array:
-        """Give the log density of each row's last value, given its other known ones."""
+    def density(self, tables: Array, targets: list[int], member: Member, rng: Generator) -> Array:
+        """Give the log density of each row's ``targets``, given its other known values.
+
+        The first target is the response. Any others are numbers, and count by their scores.
+        """
         rows, gaps = self._lay_out(self._encode(np.concatenate(tables)), rng)
         joint = draw_rows(rows, gaps, self._starts, member, 1, rng)[1]
-        gaps[:, self._columns.argmax()] = True
+        gaps[:, self._columns.argsort()[targets]] = True
         rest = draw_rows(rows, gaps, self._starts, member, 1, rng)[1]
-        stretch = self._supports[-1].log_stretch(tables[..., -1])
-        return np.asarray((joint - rest).reshape(len(tables), -1) + stretch)
+        logs = (joint - rest).reshape(tables.shape[:2]) - len(targets[1:]) * np.log(2 * np.pi) / 2
+        return np.asarray(logs + self.supports[-1].log_stretch(tables[..., -1]))
 
     def _encode(self, values: Array) -> Array:
-        return np.column_stack([self._supports[j].encode(values[:, j]) for j in self._columns])
+        return np.column_stack([self.supports[j].encode(values[:, j]) for j in self._columns])
 
     def _lay_out(self, encoded: Array, rng: Generator) -> tuple[Array, Mask]:
         """Give the kernels' rows, with a random one of its column's values in each gap."""
         rows, gaps, places = encoded.copy(), np.isnan(encoded), rng.random(encoded.shape)
         for j, column, lost, place in zip(self._columns, rows.T, gaps.T, places.T, strict=True):
-            seen = self._supports[j].encoded
+            seen = self.supports[j].encoded
             column[lost] = seen[(place[lost] * len(seen)).astype(int)]
         rows[:, : len(self._starts) - 1] += self._starts[:-1]
         return rows, gaps

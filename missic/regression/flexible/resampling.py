@@ -3,6 +3,10 @@
 The mixture follows a curve by straight pieces, which blurs it. A second law keeps the mixture's
 covariates, and takes the response from the regression on all the candidates' terms. Its sampler
 lets each row choose between its last completion and fresh ones from the mixture.
+
+A *helper* is a column that no term reads: an auxiliary, or part of a computed response. Helpers
+join the terms in that regression, which suits a cause of the response. In the law's *wide* form,
+those that are numbers follow the response instead, each by its own regression, which suits an echo.
 """
 
 import math
@@ -10,15 +14,15 @@ import math
 import numpy as np
 from tqdm import tqdm
 
-from ...arrays import Array
-from ..dependence import independent
+from ...arrays import Array, Mask
+from ..dependence import dependences, independent
 from .columns import Cells
-from .completions import Completions, interleaved, is_curved
-from .families import climb, log_density, on_tables
+from .completions import Completions, SortedRows, interleaved, is_curved
+from .families import climb_on, log_density
 from .law import CHAINS, last_of
 from .threads import in_threads
 
-# Each round draws proposals and updates the mixture. Each of its turns updates the regression.
+# Each round draws proposals and updates the mixture. Each of its turns updates the regressions.
 TURNS, FEWEST_TURNS, MOST_EXTRA_TURNS = 2, 16, 48
 # How far the formula's log-likelihood may trail the mixture's, by the noise of their draws.
 BENEFIT_OF_DOUBT = 5.0
@@ -31,71 +35,81 @@ class Resampled(Completions):
 
     def complete(self, count: int) -> Cells:
         design, each = self.design, math.ceil(count / CHAINS)
-        if not self._may_help():
+        parts = [part for part in design.parts if {*part} & {*design.incomplete}]
+        # The mixture already holds straight lines in its own columns.
+        if not any(is_curved(part) or design.family == "poisson" for part in parts):
             return super().complete(count)
-        joined = self.join(self.values, design.values)
-        found: list[Cells] = []
-        # The first chain goes alone, and decides.
-        size, least = max(_ROWS_PER_GROUP // design.n, 1), -BENEFIT_OF_DOUBT
-        groups = np.split(np.arange(CHAINS), range(1, CHAINS, size))
-        for group in tqdm(groups, "Completing the table", leave=False, delay=2):
-            chains = [_Chain(self, joined, number, each) for number in group]
-            while np.mean([chain.turns_wanted() for chain in chains]) > len(chains[0].leads):
-                self._run_round(joined, chains)
-            if not all(np.mean(last_of(chain.leads, 6)) > least for chain in chains):
-                return super().complete(count)
-            kept = [np.array(last_of(chain.kept, each))[:, chain.back] for chain in chains]
-            found, least = found + [self.cells_of(joined, tables) for tables in kept], -np.inf
+        table = SortedRows(self.join(self.values, design.values), self.places)
+        # The first chain goes alone, and decides. With only one target the two forms are the same.
+        forms = [_Chain(self, table, 0, each, is_wide) for is_wide in (False, True)]
+        first = max(self._run(table, forms[: len(forms[1].targets)]), key=_Chain.lead)
+        if not first.lead() > -BENEFIT_OF_DOUBT:
+            return super().complete(count)
+        found, size = [first.cells()], max(_ROWS_PER_GROUP // design.n, 1)
+        for start in tqdm(range(1, CHAINS, size), "Completing the table", leave=False, delay=2):
+            group = range(start, CHAINS)[:size]
+            chains = [_Chain(self, table, number, each, first is forms[1]) for number in group]
+            found += map(_Chain.cells, self._run(table, chains))
         return interleaved(found, count)
 
-    def _may_help(self) -> bool:
-        design = self.design
-        parts = [part for part in design.parts if {*part} & {*design.incomplete}]
-        first, *others = design.variables[design.response].sources.values()
-        return (
-            # The mixture already holds straight lines in its own columns.
-            any(is_curved(part) or self.family == "poisson" for part in parts)
-            and design.n_obs > 2 * len(design.names)
-            # The regression would not see what auxiliaries, or the parts of a response, say of it.
-            and not (others or (self.auxiliary and first.hasnans))
-        )
-
-    def _run_round(self, joined: Array, chains: list["_Chain"]) -> None:
-        proposals = in_threads(_Chain.propose, chains, "Proposing")
-        cells = self.cells_of(joined, np.vstack(proposals)[:, chains[0].back])
-        matrices = self.matrices(self.rows, self.values, cells, np.ones(len(joined), bool))
-        own = np.split(np.array([*matrices]), len(chains))
-        in_threads(lambda k: chains[k].choose(proposals[k], own[k]), range(len(chains)), "Choosing")
+    def _run(self, table: SortedRows, chains: list["_Chain"]) -> list["_Chain"]:
+        while np.mean([chain.turns_wanted() for chain in chains]) > TURNS * chains[0].rounds:
+            tables = in_threads(_Chain.propose, chains, "Proposing")
+            cells, every = table.cells(np.vstack(tables)), np.ones(len(table.rows), bool)
+            matrices = np.array([*self.matrices(self.rows, self.values, cells, every)])
+            tasks = [*zip(chains, tables, np.split(matrices, len(chains)), strict=True)]
+            in_threads(lambda task: _Chain.choose(*task), tasks, "Choosing")
+        return chains
 
 
 class _Chain:
-    """A Gibbs sampler under the second law, on the rows in sorted order.
+    """A Gibbs sampler under the second law.
 
     Attributes
     ----------
+    targets : list
+        The places in a row of the response, and of the helpers that follow it.
+    helpers : list
+        The places of the columns that the regressions add to the design's. Where helpers follow
+        the response, its score comes before them, so that they may follow it by a curve.
+    veil : array
+        Added to the rows, this makes the two laws' densities comparable. It spreads each count
+        over its unit, and hides the column that would give a computed response away.
     kept : list
         The completed tables of the last ``count`` turns.
     leads : list
-        At each turn, the formula's lead over the mixture in the observed responses' log density.
-    back : array
-        Restores the rows' own order.
+        The second law's lead over the mixture in log density, on the rows that have a response.
     """
 
-    def __init__(self, source: Completions, joined: Array, number: int, count: int) -> None:
-        self.design, self.law, self.family = source.design, source.law, source.family
-        self.member, self.rng = self.law.chains[number][0], self.law.stream(number, 2)
+    def __init__(
+        self, source: Completions, table: SortedRows, number: int, count: int, is_wide: bool
+    ) -> None:
+        self.design, self.law = design, law = source.design, source.law
+        self.member, self.rng, self.rounds = law.chains[number][0], law.stream(number, 2), 0
         # Empty rows sort last, and only the first n take part.
-        order, self.n = np.lexsort(joined.T), np.count_nonzero(source.is_used)
-        self.rows, self.used, self.back = joined[order], order[: self.n], order.argsort()
-        # Added to the rows, this makes the two laws' densities comparable. It spreads each count
-        # over its unit, and hides the column that would give a transformed response away.
-        self.veil, response = np.zeros(joined.shape), self.design.variables[self.design.response]
-        self.veil[: self.n, -1] = (self.rng.random(self.n) - 0.5) * (self.family == "poisson")
-        if response.factor.is_code:
-            self.veil[:, [source.places[name] for name in response.sources]] = np.nan
-        self.kept = [*self.law.draw(self.rows + self.veil, [self.member], 1, self.rng)]
+        self.table, self.rows, self.n = table, table.rows, np.count_nonzero(source.is_used)
+        self.is_gappy: Mask = np.isnan(self.rows).sum(axis=1) > 0
+        read = {n for term in design.terms for f in term for n in design.variables[f].sources}
+        own = [n for n in design.variables[design.response].sources if n not in read][:1]
+        helpers = [j for name, j in source.places.items() if name not in {*read, *own}]
+        numbers = [j for j in helpers if is_wide and not law.supports[j].levels]
+        self.targets = [-1, *numbers]
+        self.helpers = [j for j in helpers if j not in numbers] + self.targets * bool(numbers)
+        self.veil = np.zeros(self.rows.shape)
+        self.veil[: self.n, -1] = (self.rng.random(self.n) - 0.5) * (design.family == "poisson")
+        self.veil[:, [source.places[name] for name in own if design.response.is_code]] = np.nan
+        self.is_seen = ~np.isnan(self.rows[:, -1])
+        self.shown = np.where(self.is_seen[:, None], self.rows + self.veil, self.rows)
+        self.kept, self.count = [*law.draw(self.shown, [self.member], 1, self.rng)], count
         self.leads: list[float] = []
-        self.count = count
+
+    def lead(self) -> float:
+        """Average the last few leads."""
+        return float(np.mean(self.leads[-4:]))
+
+    def cells(self) -> Cells:
+        """Return the kept completions."""
+        return self.table.cells(np.array(last_of(self.kept, self.count)))
 
     def turns_wanted(self) -> float:
         """Say how long to run. A chain that is catching up from far behind settles slowly."""
@@ -105,44 +119,69 @@ class _Chain:
 
     def propose(self) -> Array:
         """Return the last completed table, then fresh ones: more where they are cheap."""
-        count = int(np.clip(10_000 // self.n, 3, 25))
-        fresh = self.law.draw(self.rows + self.veil, [self.member], count, self.rng)
+        count, shown = int(np.clip(10_000 // self.n, 3, 25)), self.shown.copy()
+        # The mixture can give an odd response a class of its own, which only repeats the row's
+        # last completion. So every other round proposes without looking at the targets.
+        self.is_blind: Mask = ~np.isnan(shown[:, self.targets].sum(axis=1)) & (self.rounds % 2 == 1)
+        shown[np.argwhere(self.is_blind & self.is_gappy), self.targets] = np.nan
+        fresh = self.law.draw(shown, [self.member], count, self.rng)
         return np.where(np.isnan(self.rows), [self.kept[-1], *fresh], self.rows)
 
     def choose(self, tables: Array, matrices: Array) -> None:
         """Let each row pick among the tables, whose design ``matrices`` are given."""
-        design, n, matrices = self.design, self.n, matrices[..., self.used]
+        design, law, n = self.design, self.law, self.n
+        helpers = [law.supports[j].regressors(tables[:, :n, j]) for j in self.helpers]
+        matrices = np.hstack([matrices[..., self.table.order[:n]], *helpers])
         centre, unit = design.centre[design.target], design.unit[design.target]
         if design.response.is_code:
             tables[:, :n, -1] = centre + unit * matrices[:, design.target]
-        shown, gappy = (tables + self.veil)[:, :n], np.isnan(self.rows[:n]).any(axis=1)
-        mixture = self.law.response_density(shown[:1], self.member, self.rng).repeat(len(shown), 0)
-        mixture[1:, gappy] = self.law.response_density(shown[1:, gappy], self.member, self.rng)
-        mixture += np.log(unit) * (self.family == "gaussian")
+        # A blind proposal needs no correction, and a complete row is the same in every table.
+        shown, mixture = tables + self.veil, np.zeros((len(tables), n))
+        for is_own, some in [(self.is_gappy, shown), (~self.is_gappy, shown[:1])]:
+            rows = np.flatnonzero(is_own[:n] & ~self.is_blind[:n])
+            mixture[:, rows] = law.density(some[:, rows], self.targets, self.member, self.rng)
+        mixture += np.log(unit) * (design.family == "gaussian")
         picks = np.zeros(len(self.rows), np.int64)
         for turn in range(TURNS):
             ratios = self._regress(matrices[picks[:n], :, np.arange(n)].T, matrices) - mixture
             picks[:n] = (ratios + self.rng.gumbel(size=ratios.shape)).argmax(axis=0)
             picks[n:] = 1 + turn
             self.kept = [*self.kept, tables[picks, np.arange(len(picks))]][-self.count :]
-            self.leads.append(ratios[picks[:n], np.arange(n)][~np.isnan(self.rows[:n, -1])].sum())
+            if not self.is_blind.any():
+                self.leads.append(ratios[picks[:n], np.arange(n)][self.is_seen[:n]].sum())
         table = (self.kept[-1] + np.nan_to_num(self.veil))[:n]
-        self.member = self.law.step(table, self.member, self.rng)
+        self.member, self.rounds = law.step(table, self.member, self.rng), self.rounds + 1
 
     def _regress(self, table: Array, matrices: Array) -> Array:
-        """Draw the regression from its posterior on one table, and give its log densities."""
-        target, mask = self.design.target, np.zeros((1, len(table)), bool)
-        others = np.delete(np.arange(len(table)), [target, *self.design.aliases])
-        mask[0, others[independent(table[others])]] = True
-        likelihood = on_tables(self.family, table, target)
-        found = climb(likelihood, mask, likelihood.start(mask), 1, 0.1)
-        variance = 1.0
-        if self.family == "gaussian":
-            variance = -2 * found.logliks[0, 0] / self.rng.chisquare(self.n - mask.sum())
-        if not (found.has_settled[0] and variance > 0):
-            return np.full(matrices[:, target].shape, -np.inf)
-        # The symmetric root does not depend on the signs that LAPACK gives the axes.
-        sizes, axes = np.linalg.eigh(variance * found.covariance[0])
-        noise = (axes * np.sqrt(np.abs(sizes))) @ axes.T @ self.rng.standard_normal(len(table))
-        eta = (found.beta[0] + noise * mask[0]) @ matrices
-        return log_density(self.family, matrices[:, target], eta, variance)
+        """Draw the regressions from their posterior on one table, and sum their log densities."""
+        design, places, total = self.design, np.arange(len(table)), np.zeros(matrices[:, 0].shape)
+        # Each target is regressed on the independent columns before it in this order.
+        order = np.delete(places, [design.target, *design.aliases]).tolist()
+        later = order[len(order) - len(self.targets) :] if len(self.targets) > 1 else []
+        order.insert(len(order) - len(later), design.target)
+        free = independent(table[order])
+        others = [order[k] for k in free if k < order.index(design.target)]
+        if 2 * len(others) + 2 >= design.n_obs:
+            return total - np.inf
+        # A row of great leverage would hold the curve to its last completion, and be held by it.
+        # A yes or no holds little, and leaving rows out could separate the rest.
+        leverages = (np.linalg.qr(table[others].T)[0] ** 2).sum(axis=1)
+        rest = table[:, ~self.is_gappy[: self.n] | (leverages < 0.1 + 2 * leverages.mean())]
+        table = table if design.family == "binomial" or dependences(rest[others]) else rest
+        for target in [design.target, *later[1:]]:
+            is_helper, mask = target != design.target, np.zeros(len(places), bool)
+            mask[[order[k] for k in free if k < order.index(target)]] = True
+            family = "gaussian" if is_helper else design.family
+            found, variance = climb_on(family, target, table, mask[None], 0.1), 1.0
+            if family == "gaussian":
+                # A helper that copies a term would otherwise have no variance.
+                squares = is_helper - 2 * found.logliks[0, 0]
+                variance = squares / self.rng.chisquare(table.shape[1] - mask.sum())
+            if not (found.has_settled[0] and variance > 0):
+                return total - np.inf
+            # The symmetric root does not depend on the signs that LAPACK gives the axes.
+            sizes, axes = np.linalg.eigh(variance * found.covariance[0])
+            noise = (axes * np.sqrt(np.abs(sizes))) @ axes.T @ self.rng.standard_normal(len(mask))
+            eta = (found.beta[0] + noise * mask) @ matrices
+            total += log_density(family, matrices[:, target], eta, variance)
+        return total
