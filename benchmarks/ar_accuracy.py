@@ -27,6 +27,7 @@ MODELS = {
     "root 0.9": [0.9],
     "root -0.9": [-0.9],
     "double root 0.9": [1.8, -0.81],
+    "a slow cycle of modulus 0.95": [1.8, -0.9],
 }
 _repeat = partial(missic.replicate, seed=SEED, progress=False)
 
@@ -90,7 +91,9 @@ def _forecast_errors(coefficients: list[float], n: int, rng: np.random.Generator
 
 def price_of_the_rival() -> Iterator[Figure]:
     """The default's forecast error over the orders' alone, on true autoregressions."""
-    for model, n in product(["white noise", "root 0.8", "double root 0.9"], [100, 1000]):
+    names = ["white noise", "root 0.8", "root -0.9", "double root 0.7", "double root 0.9"]
+    names += ["a yearly cycle of modulus 0.8", "a slow cycle of modulus 0.95"]
+    for model, n in product(names, [50, 200]):
         errors = np.array(_repeat(partial(_forecast_errors, MODELS[model], n), SAMPLES))
         ratio = np.sqrt(np.divide(*errors.mean(axis=0)))
         error = ratio * np.std(errors / errors.mean(axis=0) @ [0.5, -0.5]) / SAMPLES**0.5

@@ -165,7 +165,9 @@ def select_ar(
         the local clock. ``seasonal="auto"`` also tries a week for hours and a year for days, and
         keeps the stronger season. With no dates and no period, it tries none.
     difference : {"auto", 0, 1}
-        Whether to difference the errors once. Results stay on the scale of ``y``.
+        Whether to difference the errors once. Results stay on the scale of ``y``. Under "auto",
+        the selection's forecasts and imputations also weigh a model that drifts, whatever the
+        orders and the other arguments: see :class:`ARSelection`.
     criterion : str or Criterion
         What ranks the orders: a name in `CRITERIA`, or a `Criterion`.
     freq : str, offset or number, optional

@@ -251,8 +251,8 @@ class ARSelection(Selection[ARFit]):
 
     `forecast` and `impute` average the orders by weight. Under ``difference="auto"`` they also
     give `structural_weight` to a rival: the same regression, with errors whose level, slope and
-    season drift under white noise. Means and precisions are averaged with it, which predicts most
-    real series better. To use the orders alone, pass ``difference=0`` or 1.
+    season drift under white noise. Each side's mean counts by its weight times its precision. This
+    predicts most real series better. To use the orders alone, pass ``difference=0`` or 1.
     """
 
     _label_name = "order"
@@ -282,7 +282,7 @@ class ARSelection(Selection[ARFit]):
 
     @property
     def structural_weight(self) -> float:
-        """The structural rival's share of the averages, from a twentieth of its lead in BIC."""
+        """The structural rival's weight: the logistic function of its lead in BIC over 2√n_obs."""
         weight = self._rival.weight(self.best) if self.may_drift else 0.0
         return weight if weight > self._negligible_weight else 0.0
 
@@ -321,18 +321,17 @@ class ARSelection(Selection[ARFit]):
         own = self._average(lambda fit: fit._doubt.gaps(values, columns))
         if not (weight := self.structural_weight):
             return own
-        # A mixture's variance would follow the wider law, and cover too often. So precisions mix.
+        # In a product of the two laws, the vaguer has little say. In a mixture, a rival that
+        # cannot follow a cycle would flatten its forecast.
         mean, variance, _ = self._rival.gaps(values, columns)
-        precision = (1 - weight) / own.variance + weight / variance
-        return Moments(own.mean + weight * (mean - own.mean), 1 / precision, own.df)
+        share = weight / (weight + (1 - weight) * variance / own.variance)
+        return Moments(own.mean + share * (mean - own.mean), variance * share / weight, own.df)
 
     def _notes(self) -> list[str]:
-        notes, best = super()._notes(), self._choice(self.criterion)
-        if len(self.fits) > 1 and best == max(self.fits):
+        notes = super()._notes()
+        if len(self.fits) > 1 and self._choice(self.criterion) == max(self.fits):
             notes.append("The largest order tried is the best: try a larger max_order.")
-        if best is not None and (weight := self.structural_weight):
-            notes.append(f"Averages give {weight:.1%} of their weight to a model that drifts.")
-        return notes
+        return notes + ["forecast and impute also weigh a model that drifts."] * self.may_drift
 
     def _draw(self, deltas: pd.DataFrame, ax: Axes | None) -> Axes:
         return criteria_by_order(deltas, ax)

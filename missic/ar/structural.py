@@ -21,12 +21,11 @@ from .doubt import Doubt
 from .layout import Layout
 from .model import ARModel
 
-# The variances on offer, as multiples of that of the level's steps. A finer grid gains nothing.
+# The variances on offer, as multiples of that of the level's steps; for the season, of that and
+# the noise's together. A finer grid gains nothing.
 NOISE, SLOPE, SEASON = (0, 1, 6, 36), (0, 0.1, 2), (0, 0.05, 0.4)
 # The share of a change in the slope that outlasts a step, and in the season that outlasts a cycle.
 MEMORY = 0.9
-# No real series follows either model, so one-step errors overstate what separates them.
-TEMPERATURE = 20
 _LONGEST_SEASON, _FEWEST_LAGS, _SEASONS_OF_LAGS, _MOST_CELLS = 24, 12, 3, 10**8
 
 
@@ -51,7 +50,9 @@ class Structural:
     def weight(self, fit: Fit) -> float:
         """Weigh it against a fit by BIC, taken per value since a difference costs the first."""
         penalty = (self._n_params - fit.n_params) * math.log(fit.n_obs) / 2
-        return float(expit((self._mean_loglik * fit.n_obs - fit.loglik - penalty) / TEMPERATURE))
+        lead = self._mean_loglik * fit.n_obs - fit.loglik - penalty
+        # Between two wrong models, chance alone moves the lead by a multiple of this (Vuong 1989).
+        return float(expit(lead / math.sqrt(fit.n_obs)))
 
 
 @cache

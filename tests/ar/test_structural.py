@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg import toeplitz
 from statsmodels.tsa.statespace.structural import UnobservedComponents
 
 import missic
@@ -20,6 +21,10 @@ def level_under_noise(n, rng):
 def drifting_season(n, rng):
     season = 0.5 * rng.normal(size=(n // 12, 12)).cumsum(axis=0) + 3 * rng.normal(size=12)
     return season.ravel() + rng.normal(size=n) + 0.3 * rng.normal(size=n).cumsum()
+
+
+def drifting_slope(n, rng):
+    return missic.simulate_ar([0.9], n, seed=rng).cumsum() + 3 * rng.normal(size=n)
 
 
 def monthly(values):
@@ -59,8 +64,44 @@ def test_a_drifting_series_is_predicted_better_and_covered(make):
     assert 0.92 < np.concatenate(hits).mean() < 0.98
 
 
+@pytest.mark.parametrize("make", [drifting_season, drifting_slope])
+def test_the_rival_alone_fills_nearly_as_well_as_the_true_model(make):
+    rng = np.random.default_rng(3)
+    values = make(2400, rng)
+    y = missic.drop_share(values, 0.2, seed=rng)
+    if make is drifting_season:
+        times = np.arange(len(y))
+        earlier, is_same = np.minimum.outer(times, times), (times - times[:, None]) % 12 == 0
+        covariance = 0.09 * earlier + is_same * (9 + 0.25 * (earlier // 12)) + np.eye(len(y))
+    else:
+        slopes = toeplitz(0.9 ** np.arange(len(y))) / 0.19
+        covariance = slopes.cumsum(axis=0).cumsum(axis=1) + 9 * np.eye(len(y))
+    gap = np.isnan(y)
+    best = covariance[gap][:, ~gap] @ np.linalg.solve(covariance[~gap][:, ~gap], y[~gap])
+    ours = missic.select_ar(monthly(y), 0).impute()["mean"][gap]
+    assert np.mean((ours - values[gap]) ** 2) < 1.1 * np.mean((best - values[gap]) ** 2)
+
+
+@pytest.mark.parametrize(("period", "n"), [(24, 72), (12, 22)])
+def test_it_does_not_flatten_a_cycle_that_the_orders_follow(period, n):
+    rng, errors = np.random.default_rng(4), []
+    for _ in range(30):
+        phases = np.arange(n + period) / period + rng.random()
+        values = 10 * np.sin(2 * np.pi * phases) + rng.normal(size=len(phases))
+        selection = missic.select_ar(values[:n])
+        models = [selection, orders_alone(selection, values[:n])]
+        errors.append([np.mean((m.forecast(period)["mean"] - values[n:]) ** 2) for m in models])
+    assert np.divide(*np.mean(errors, axis=0)) < 1.2
+
+
+def test_a_tie_in_likelihood_goes_to_the_smaller_model():
+    rng = np.random.default_rng(5)
+    walks = [rng.normal(size=200).cumsum() + np.arange(200) for _ in range(30)]
+    assert np.mean([missic.select_ar(y).structural_weight for y in walks]) < 0.45
+
+
 def test_a_long_autoregression_gives_it_no_weight():
-    y = missic.drop_share(missic.simulate_ar([0.6, -0.3], 5000, seed=1), 0.2, seed=2)
+    y = missic.drop_share(missic.simulate_ar([0.6, -0.3], 20_000, seed=1), 0.2, seed=2)
     selection = missic.select_ar(y)
     assert selection.structural_weight == 0
     assert_allclose(selection.forecast(3), orders_alone(selection, y).forecast(3))
