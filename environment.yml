@@ -5,12 +5,12 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.15
   - make
   - pip
   # conda-forge supplies the numerical core, and its BLAS, at the versions in requirements.txt.
-  - numpy=2.4.6
-  - scipy=1.17.1
+  - numpy=2.5.5
+  - scipy=1.18.1
   - pip:
       - -r requirements.txt
       - -e .

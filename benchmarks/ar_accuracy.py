@@ -55,7 +55,7 @@ def _totals(every: list[Case]) -> pd.DataFrame:
     """Sum each series' mean squared errors and times over its origins."""
     runs = peers.auto_arima([(case.period, len(case.future), case.seen) for case in every])
     missic.select_ar(every[0].seen)
-    table = pd.DataFrame(map(_errors, every, runs), [case.name for case in every])
+    table = pd.DataFrame(map(_errors, every, runs, strict=True), [case.name for case in every])
     return table.groupby(level=0).sum()
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -20,8 +20,6 @@ LOG_2PI = math.log(2 * math.pi)
 # An unsigned index spares numba its test for negative ones, which blocks vector instructions.
 U: Any = np.uint64
 
-Function = TypeVar("Function", bound=Callable[..., object])
-
 # numba checks only a kernel's own file, and would miss an edit to one that it calls. So the
 # cache is keyed on every file with a @kernel or an @inlined function, this one included.
 _SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
@@ -29,7 +27,7 @@ _COMPILED = b"".join(text for text in _SOURCES if b"@kernel" in text or b"@inlin
 _EDITION = hashlib.sha256(_COMPILED).hexdigest()[:10]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compile on first use, and cache on disk if some folder is writable.
 
     Without fastmath every processor rounds alike, so a simulated choice does not depend on it.
@@ -55,6 +53,6 @@ def kernel(function: Function) -> Function:
     return cast(Function, call)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., object]](function: Function) -> Function:
     """Compile into each calling kernel. This spares a call, and lets one take a function."""
     return cast(Function, numba.njit(inline="always")(function))

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,11 @@ from .core.selection import Selection
 from .errors import DataError, FitWarning
 from .inputs.values import read_count
 
-Result = TypeVar("Result")
-Experiment = Callable[[np.random.Generator], Result]
+type Experiment[Result] = Callable[[np.random.Generator], Result]
 MOST_BATCHES = 50
 
 
-def replicate(
+def replicate[Result](
     experiment: Experiment[Result],
     replications: int,
     *,
@@ -73,7 +72,9 @@ def replicate(
     return results
 
 
-def _run_batch(experiment: Experiment[Result], entropy: Any, numbers: range) -> list[Result]:
+def _run_batch[Result](
+    experiment: Experiment[Result], entropy: Any, numbers: range
+) -> list[Result]:
     streams = (np.random.SeedSequence(entropy, spawn_key=(number,)) for number in numbers)
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         return [experiment(np.random.default_rng(stream)) for stream in streams]

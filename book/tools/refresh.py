@@ -18,7 +18,7 @@ HEADLINE_FIGURE = "fig-not-enough-headline"
 
 # A reader may hold nothing but the notebook. The site itself leaves this cell out.
 HOW_TO_RUN = """\
-**To run this chapter** you need Python 3.11 or later, and the book's code and data. Download the
+**To run this chapter** you need Python 3.15 or later, and the book's code and data. Download the
 source archive from the book's *Start here* page and unpack it, or take a clone. In that folder, run
 
 ```sh

@@ -39,7 +39,9 @@ def shares(events: pd.DataFrame) -> pd.DataFrame:
 
 def share_table(found: pd.DataFrame) -> pd.DataFrame:
     """Write `shares` with their standard errors, with sizes down and criteria across."""
-    cells = pd.Series(list(map(format_frequency, found.share, found.replications)), found.index)
+    cells = pd.Series(
+        list(map(format_frequency, found.share, found.replications, strict=True)), found.index
+    )
     # Not `unstack(sort=False)`, which in pandas 2 can put values under the wrong labels.
     names = found.index.unique("criterion")
     wide = pd.DataFrame({name: cells[name] for name in names}).rename_axis("$n$")

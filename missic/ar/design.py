@@ -52,7 +52,7 @@ class Design:
         """Say how many times in a season a term's wave repeats; zero if it is no wave."""
         return int(term[3:]) if term not in self.exog and term[-1].isdigit() else 0
 
-    def without(self, dropped: list[str]) -> "Design":
+    def without(self, dropped: list[str]) -> Design:
         """Leave some terms out."""
         return replace(self, terms=[term for term in self.terms if term not in dropped])
 

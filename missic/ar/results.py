@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from ..arrays import Array
 from ..core.criteria import Criterion
@@ -17,7 +19,6 @@ from ..errors import DataError, listing
 from ..inputs.grids import MOST_SLOTS
 from ..inputs.values import read_count
 from ..intervals import Moments, interval_table
-from ..plots.canvas import Axes, Figure
 from ..plots.fits import filled_series, residual_checks
 from ..plots.rankings import criteria_by_order
 from .design import read_exog
@@ -258,15 +259,15 @@ class ARSelection(Selection[ARFit]):
     _label_name = "order"
     _negligible_weight = 1e-3
     # A search by BIC may spare starts that another criterion needs. This makes them on demand.
-    full_search: Callable[[], "ARSelection"] | None = None
+    full_search: Callable[[], ARSelection] | None = None
     may_drift = False
 
-    def rank_by(self, criterion: str | Criterion) -> "ARSelection":
+    def rank_by(self, criterion: str | Criterion) -> ARSelection:
         """Rank the same orders by another criterion."""
         return Selection.rank_by(self._full, criterion)
 
     @cached_property
-    def _full(self) -> "ARSelection":
+    def _full(self) -> ARSelection:
         return self.full_search() if self.full_search else self
 
     def _scores(self, criterion: Criterion) -> Array:

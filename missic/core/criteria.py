@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from types import MappingProxyType
 from typing import Any, Protocol
 
 import numpy as np
@@ -99,7 +98,7 @@ class Criterion:
         if not callable(self.factor) and not 0 <= self.factor < math.inf:
             raise ValueError(f"The factor must be finite and not negative, not {self.factor!r}.")
 
-    def with_prior(self, prior: Prior, name: str | None = None) -> "Criterion":
+    def with_prior(self, prior: Prior, name: str | None = None) -> Criterion:
         """Return this criterion with the 2023 paper's prior term added.
 
         Examples
@@ -186,7 +185,7 @@ _NAMED = [
     Criterion("aic_xy", "loglik", "midpoint", 2),
     Criterion("bic_common", "common_q", "trace", math.log),
 ]
-CRITERIA = MappingProxyType({criterion.name: criterion for criterion in _NAMED})
+CRITERIA = frozendict({criterion.name: criterion for criterion in _NAMED})
 """The named criteria. ``sic_cd`` is the 2023 paper's name for ``bic_cd``."""
 
 Criteria = str | Criterion | Sequence[str | Criterion]

@@ -128,7 +128,7 @@ class EMFit(Fit):
         theta = self._em_map(self._internal(params))
         return pd.Series(self.model.to_params(theta), index=self.model.param_names)
 
-    def common_q(self, largest: "EMFit") -> float:
+    def common_q(self, largest: EMFit) -> float:
         """Maximise Q(θ | the estimate of ``largest``) over this model, which it must contain."""
         return self.model.max_q(largest.stats)
 

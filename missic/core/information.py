@@ -29,7 +29,7 @@ class Information:
 
     def __init__(self, complete: Array, missing: Array) -> None:
         self.complete, self.missing = (complete + complete.T) / 2, (missing + missing.T) / 2
-        failed = not math.isfinite(self.complete.sum() + self.missing.sum())
+        failed: int = not math.isfinite(self.complete.sum() + self.missing.sum())
         if not failed:
             self.fractions, self._axes, failed = lapack.dsygvd(self.missing, self.complete)
         if failed:

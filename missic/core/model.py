@@ -23,7 +23,7 @@ def as_vector(params: Params, names: list[str], preface: str = "") -> Array:
         params = [params[name] for name in names]
     try:
         vector = np.array(params, dtype=float).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         vector = np.empty(0)
     if params is None or isinstance(params, pd.Series) or len(vector) != len(names):
         raise ValueError(
@@ -98,7 +98,7 @@ class EMModel:
         try:
             stats = self.e_step(theta.copy())
             loglik = float(self.loglik(theta.copy())) if self.loglik else 0.0
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             return None, -math.inf
         if not math.isfinite(loglik + self.q_or_nan(theta, stats)):
             return None, -math.inf
@@ -108,7 +108,7 @@ class EMModel:
         """Return Q, or NaN outside the parameter space."""
         try:
             return math.nan if stats is None else float(self.q(theta.copy(), stats))
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             return math.nan
 
     def argmax_q(self, stats: Any) -> Array:

@@ -2,24 +2,22 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from ..arrays import Array, Indices
 from ..errors import DataError, listing, warn
 from ..intervals import Moments
-from ..plots.canvas import Axes
 from ..plots.rankings import ranked_criteria
 from ..summary import Summary
 from .criteria import CRITERIA, Criteria, Criterion, Obstacles, as_criteria, as_criterion
 from .fit import Fit
 
-FitType = TypeVar("FitType", bound=Fit)
 
-
-class Selection(Generic[FitType]):
+class Selection[FitType: Fit]:
     """Candidates fitted to the same data, ranked by one criterion.
 
     A fit that did not converge, or whose criterion is NaN, is listed last and cannot win.

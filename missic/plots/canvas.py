@@ -1,13 +1,10 @@
 """The colours and axes that all plots share."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-else:
-    # Signatures can then name these without importing Matplotlib.
-    Axes = Figure = Any
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 # From the Okabe-Ito palette, which stays distinct under colour blindness.
 OBSERVED, IMPUTED, GUIDE = "#0072B2", "#D55E00", "#666666"
@@ -15,8 +12,6 @@ MOST_POINTS = 2000
 
 
 def new_figure(*shape: int, size: tuple[float, float]) -> tuple[Figure, Any]:
-    import matplotlib.pyplot as plt
-
     return plt.subplots(*shape, figsize=size, layout="constrained")
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
-from .canvas import IMPUTED, OBSERVED, Figure, new_figure, plain
+from .canvas import IMPUTED, OBSERVED, new_figure, plain
 
 
 def completed_values(columns: Mapping[str, tuple["pd.Series[Any]", Any]]) -> Figure:

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from ..arrays import Array
-from .canvas import GUIDE, IMPUTED, MOST_POINTS, OBSERVED, Axes, Figure, axes_for, new_figure, plain
+from .canvas import GUIDE, IMPUTED, MOST_POINTS, OBSERVED, axes_for, new_figure, plain
 
 
 def filled_series(

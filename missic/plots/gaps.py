@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.colors import LinearSegmentedColormap
+lazy from matplotlib.patches import Patch
 
 from ..inputs.series import read_series
-from .canvas import IMPUTED, MOST_POINTS, OBSERVED, Axes, axes_for, plain
+from .canvas import IMPUTED, MOST_POINTS, OBSERVED, axes_for, plain
 
 
 def plot_gaps(data: Any, ax: Axes | None = None) -> Axes:
@@ -24,9 +27,6 @@ def plot_gaps(data: Any, ax: Axes | None = None) -> Axes:
     >>> missic.plot_gaps([1.0, None, 3.0, 2.0]).get_xlabel()
     'Position'
     """
-    from matplotlib.colors import LinearSegmentedColormap
-    from matplotlib.patches import Patch
-
     is_table = isinstance(data, pd.DataFrame)
     if not is_table:
         series = read_series(data)

@@ -3,8 +3,9 @@
 from itertools import cycle
 
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
-from .canvas import Axes, axes_for, plain
+from .canvas import axes_for, plain
 
 _MARKERS = "osD^vP<X>*p"
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import chdtri
+lazy from matplotlib.figure import Figure
 
 from ..arrays import Array
 from ..core.fit import Fit
@@ -12,7 +13,6 @@ from ..core.selection import Selection
 from ..inputs.formulas import Formula, term_name
 from ..inputs.values import read_count
 from ..intervals import Moments
-from ..plots.canvas import Figure
 from ..plots.completions import completed_values
 from ..plots.fits import residual_checks
 

@@ -31,13 +31,13 @@ class Exact:
         self.sample, self.design, self.options = sample, sample.design, options
         self.widest = ExactFit(self, widest, None)
 
-    def fit(self, formulas: list[Formula]) -> Iterator["ExactFit"]:
+    def fit(self, formulas: list[Formula]) -> Iterator[ExactFit]:
         """Fit some candidates."""
         for formula in formulas:
             is_widest = formula == self.widest.formula
             yield self.widest if is_widest else ExactFit(self, formula, self.widest.stats)
 
-    def read(self, new: Any) -> "_GroupedRows":
+    def read(self, new: Any) -> _GroupedRows:
         """Lay out rows to predict."""
         return _GroupedRows(self.sample, new)
 
@@ -82,9 +82,7 @@ class _GroupedRows(NewRows):
         self.unmodelled = {*np.flatnonzero(found.is_stuck)}.union(*levels)
         self.places, self.groups = found.places, found.groups
 
-    def conditional(
-        self, fit: "ExactFit", wanted: list[int], errors: Array | None = None
-    ) -> Moments:
+    def conditional(self, fit: ExactFit, wanted: list[int], errors: Array | None = None) -> Moments:
         """Give some columns' means and variances. ``errors`` is the coefficients' covariance."""
         design, sizes = fit.engine.design, np.diff(self.groups.bounds)
         filled, spreads = kernels.fill(self.groups, fit.model.omega(fit.theta) + self.omega)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.spatial import KDTree
 
 from ...arrays import Array, Mask
 from ...errors import DataError
@@ -67,7 +68,7 @@ class CodedColumns:
         levels = np.asarray(self.levels[name])
         return levels[codes.round().astype(int).clip(0, len(levels) - 1)]
 
-    def fill(self, column: "pd.Series[Any]", name: str, codes: Array) -> "pd.Series[Any]":
+    def fill(self, column: "pd.Series[Any]", name: str, codes: Any) -> "pd.Series[Any]":
         """Copy a column with these cells in its gaps."""
         filled, drawn = column.array.copy(), pd.Series(self.decode(name, codes))
         filled[column.isna().to_numpy()] = drawn.astype(column.dtype).array
@@ -77,7 +78,7 @@ class CodedColumns:
         """Yield the design's matrix for the ``kept`` rows, under each completion in turn."""
         gaps = {f: is_gap for f, is_gap in rows.gaps.items() if is_gap[kept].any()}
         drawn = {f: self._evaluate(f, rows, encoded, cells, gaps[f] & kept) for f in gaps}
-        count, step = len(next(iter(cells.values()))), 1 + _ROWS_AT_ONCE // kept.sum()
+        count, step = len(next(iter(cells.values()))), 1 + _ROWS_AT_ONCE // int(kept.sum())
         for first in range(0, count, step):
             size = min(step, count - first)
             values = {f: np.tile(block[kept], (size, 1)) for f, block in rows.values.items()}
@@ -106,8 +107,6 @@ class CodedColumns:
 
     def _nearest(self, factor: Expression, columns: Columns) -> Array:
         """Take the nearest fitted row's value, for a term such as a spline that has no others."""
-        from scipy.spatial import KDTree
-
         values, own = self.design.values[factor], [[*self.columns].index(name) for name in columns]
         is_known = ~np.isnan(values[:, 0])
         points, firsts = np.unique(self.values[is_known][:, own], return_index=True, axis=0)

@@ -47,7 +47,7 @@ class Completions(CodedColumns):
     ) -> None:
         super().__init__(design, table, auxiliary)
         self.seed, self.has_help = seed, bool(auxiliary)
-        self.count, self.independent = default_draws(self.is_used.sum()), CHAINS
+        self.count, self.independent = default_draws(int(self.is_used.sum())), CHAINS
 
     @cached_property
     def cells(self) -> Cells:

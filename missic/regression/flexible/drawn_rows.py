@@ -29,7 +29,8 @@ class DrawnRows(NewRows):
         columns |= {name: x for each in self.sources.values() for name, x in each.items()}
         encoded = source.encode(columns)
         encoded[~self.is_gappy] = 0.0
-        cells = source.draw(source.join(encoded, self.values), default_draws(source.is_used.sum()))
+        count = default_draws(int(source.is_used.sum()))
+        cells = source.draw(source.join(encoded, self.values), count)
         return np.array([*source.matrices(self, encoded, cells, self.is_gappy)])
 
     @cached_property

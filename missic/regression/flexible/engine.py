@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
+lazy from scipy.stats import nbinom
 
 from ...arrays import Array, Mask
 from ...inputs.formulas import Formula
@@ -126,8 +127,6 @@ class Flexible:
             reach = half_width(alpha, np.inf) * np.sqrt(moments.variance) / (mean * (1 - mean))
             table["lower"], table["upper"] = expit(logit(mean) - reach), expit(logit(mean) + reach)
         elif self.family == "poisson":
-            from scipy.stats import nbinom
-
             share = np.minimum(mean / moments.variance, 1 - 1e-9)
             law = nbinom(mean * share / (1 - share), share)
             table["lower"], table["upper"] = law.interval(1 - alpha)

@@ -8,7 +8,6 @@ data decide, number by number, how far the classes' regressions may differ.
 from collections.abc import Sequence
 from functools import partial
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -31,7 +30,7 @@ def default_draws(rows: int) -> int:
     return 20 * int(np.clip(10_000 // rows, 1, 5))
 
 
-def last_of(steps: list[Any], count: int) -> list[Any]:
+def last_of[Step](steps: list[Step], count: int) -> list[Step]:
     """List a chain's last steps, with the two that lie furthest apart first."""
     return [steps[-count], *steps[:-count:-1]]
 
@@ -53,7 +52,7 @@ class Law:
 
     def __init__(self, values: Array, levels: Sequence[int], seed: int = 0, chains: int = CHAINS):
         values = values[np.lexsort(values.T)]
-        self.supports = list(map(Support, values.T, levels))
+        self.supports = list(map(Support, values.T, levels, strict=True))
         counts = np.array([support.levels for support in self.supports])
         self._columns = np.argsort(counts == 0, kind="stable")
         self._starts, self._seed = np.cumsum([1, *counts[counts > 0]]), seed

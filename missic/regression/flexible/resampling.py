@@ -52,7 +52,7 @@ class Resampled(Completions):
             found += map(_Chain.cells, self._run(table, chains))
         return interleaved(found, count)
 
-    def _run(self, table: SortedRows, chains: list["_Chain"]) -> list["_Chain"]:
+    def _run(self, table: SortedRows, chains: list[_Chain]) -> list[_Chain]:
         while np.mean([chain.turns_wanted() for chain in chains]) > TURNS * chains[0].rounds:
             tables = in_threads(_Chain.propose, chains, "Proposing")
             cells, every = table.cells(np.vstack(tables)), np.ones(len(table.rows), bool)

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 from tqdm.contrib.concurrent import thread_map
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _libraries = cache(ThreadpoolController)
 
 
-def in_threads(task: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
+def in_threads[In, Out](task: Callable[[In], Out], items: Sequence[In], label: str) -> list[Out]:
     """Run a task on each item, with a progress bar if that takes long."""
     # BLAS's own threads would only fight with these.
     with _libraries().limit(limits=1):
