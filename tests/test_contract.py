@@ -63,14 +63,13 @@ def test_a_collapsed_variance_is_not_ranked(spread, from_raw_moments):
             model = NormalMixture(x, means, spread, from_raw_moments)
             with warnings.catch_warnings(action="ignore", category=missic.FitWarning):
                 selection = missic.select({1: NormalMixture(x, [5]), 3: model}, max_iter=600)
-                exact = missic.fit(NormalMixture(x, means), max_iter=600)
             # From raw moments a variance can round to zero or less, and end the run a step early.
-            if (
-                "collapsed" in (exact.problem or "")
-                or model.least_variance(selection.fits[3]) < 1e-10
-            ):
+            fit = selection.fits[3]
+            with np.errstate(all="ignore"):
+                following = model.unpack(model.m_step(model.e_step(fit.params.to_numpy()))[-3:])
+            if model.least_variance(fit) < 1e-10 or not following.min() > 0:
                 collapses += 1
-                assert "collapsed" in selection.fits[3].problem
+                assert "collapsed" in fit.problem
                 assert selection.best_label == 1
     assert collapses
 
