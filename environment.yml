@@ -8,9 +8,6 @@ dependencies:
   - python=3.15
   - make
   - pip
-  # conda-forge supplies the numerical core, and its BLAS, at the versions in requirements.txt.
-  - numpy=2.5.5
-  - scipy=1.18.1
   - pip:
       - -r requirements.txt
       - -e .
