@@ -48,7 +48,7 @@ TUNING = {
         "mosaicData/Births2015/births", "datasets/airquality/Temp",
     ],
 }  # fmt: skip
-# These were listed before any method was run on them, and scored once the rules were settled.
+# These were listed before any method was run on them, and chose no rule.
 SET_ASIDE = {
     "YS": [
         "openintro/unempl/unemp", "DAAG/greatLakes/Ontario", "fpp2/sunspotarea", "fpp2/maxtemp",
