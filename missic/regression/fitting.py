@@ -65,7 +65,8 @@ def fit_regression(
         the event, and otherwise gaussian. The links are the identity, the logit and the log.
         There are no offsets or weights.
     auxiliary : str or list of str
-        Columns outside the formula that help to fill its gaps, or explain why there are any.
+        Columns outside the formula that help to fill its gaps, or explain why there are any. A
+        category with over ten levels needs five rows a level, so an identifier is refused.
     imputations : list of tables, optional
         Your own completed copies of ``data``, to use in place of the law's.
     seed : int
@@ -132,10 +133,9 @@ def select_regression(
     log-likelihood averaged over them, T the number of parameters inflated by the missing
     information, and C the criterion's factor. Without gaps these are the classical scores.
 
-    T measures how a candidate's scores vary between the tables. It takes them at the candidate's
-    own fit or at the widest fit, whichever gives less, so that a candidate does not pay for the
-    gaps in terms that it omits. Where no candidate contains all the others, each one that no other
-    contains serves as a widest fit.
+    T measures how a candidate's scores vary between the tables. Where one candidate contains all
+    the others and has a curve or a product of incomplete covariates, the scores are taken at its
+    fit if that gives less. A candidate then does not pay for the gaps in a curve that it omits.
 
     Parameters
     ----------

@@ -25,10 +25,9 @@ class RegressionFit(Fit):
 
     By default ``loglik`` is G, the maximum of the response's log-likelihood averaged over the
     completed tables, and ``trace`` is T = tr(U⁻¹V), for Rubin's within and total covariances.
-    In a selection T can be less: see :func:`select_regression`. There ``sigma2``, which every
-    candidate has, counts as one. Its estimate has the divisor n - p. The summary gives each
-    parameter's fraction of missing information, ``fmi``, and the error that the finite number of
-    draws leaves in it, ``mc_error``.
+    In a search of curves T can be less: see :func:`select_regression`. ``sigma2`` has the divisor
+    n - p. The summary gives each parameter's fraction of missing information, ``fmi``, and the
+    error that the finite number of draws leaves in it, ``mc_error``.
 
     With ``covariates="linear"`` or ``"independent"`` it is also an :class:`EMFit`. Then ``loglik``,
     ``n_params`` and ``all_params`` include the covariate model, a chain of regressions of each
@@ -189,7 +188,7 @@ class RegressionSelection(Selection[RegressionFit]):
         # A criterion is nearly a mean over the tables, whose spread gives its error.
         scores, terms = self._scores(self.criterion)[leaders], []
         for fit, score in zip(fits, scores, strict=True):
-            factor = fit.engine.inflation * (score + 2 * fit.loglik) / fit.trace
+            factor = (score + 2 * fit.loglik) / fit.trace
             terms.append(factor * fit.pooled.traces[0] - 2 * fit.pooled.logliks[0])
         error = np.linalg.norm(fits[0].engine.noise @ (terms[1] - terms[0]))
         note = (

@@ -92,11 +92,7 @@ def test_given_imputations_are_pooled_by_rubins_rules(gappy, family):
     names, lost = stacked.params.index, 1 - within.diagonal() / total.diagonal()
     assert_allclose(fit.bse[names], total.diagonal() ** 0.5, rtol=0.04)
     trace = np.trace(np.linalg.solve(within, total)) + (family == "gaussian")
-    alone = missic.fit_regression(formula, gappy, family=family, imputations=tables)
     assert fit.trace == pytest.approx(trace, rel=0.04)
-    variances = np.array([peer.scale for peer in each])
-    own = (1 + 1 / m) * variances.var(ddof=1) / (2 * variances.mean() ** 2 / 300)
-    assert alone.trace - fit.trace == pytest.approx(own, rel=0.2, abs=1e-9)
     assert selection.criteria()["aic"][formula] == pytest.approx(-2 * fit.loglik + 2 * fit.trace)
     table = fit.summary().table.loc[names]
     assert_allclose(table["fmi"], lost, atol=0.04)
@@ -106,27 +102,34 @@ def test_given_imputations_are_pooled_by_rubins_rules(gappy, family):
 
 
 @pytest.mark.parametrize("family", PEERS)
-@pytest.mark.parametrize("others", [["x + size"], ["x + size", "x + count"]])
-def test_a_trace_is_the_least_that_its_own_scores_or_a_widest_fits_give(gappy, family, others):
+@pytest.mark.parametrize(
+    ("others", "may_borrow"),
+    [(["x * size"], True), (["x + size"], False), (["x * size", "x + count"], False)],
+)
+def test_a_trace_may_come_from_the_scores_of_a_widest_curve(gappy, family, others, may_borrow):
     formulas = [f"{family} ~ {terms}" for terms in ["1", "x", "size", *others]]
     tables = missic.fit_regression(f"{family} ~ x + size + count", gappy).completions(20)
-    select = partial(missic.select_regression, data=gappy, family=family, imputations=tables)
     stacked = pd.concat(tables, ignore_index=True).astype({"count": float})
     peers = [PEERS[family](formula, stacked).fit() for formula in formulas]
 
     def lost(peer, at):
-        residuals = np.asarray(stacked[family] - at.fittedvalues).reshape(20, -1, 1)
-        scores = (peer.model.exog.reshape(20, 300, -1) * residuals).sum(axis=1) / at.scale**0.5
-        return 21 * np.trace(
-            np.cov(scores.T, ddof=1).reshape(len(peer.params), -1) @ peer.normalized_cov_params
-        )
+        residuals = np.asarray(stacked[family] - at.fittedvalues).reshape(20, -1, 1) / at.scale**0.5
+        scores = (peer.model.exog.reshape(20, 300, -1) * residuals).sum(axis=1)
+        slopes = 21 * np.sum(np.cov(scores.T) * peer.normalized_cov_params)
+        return slopes + (family == "gaussian") * 1.05 * (residuals**2).sum(1).var(ddof=1) / 600
 
-    for order in (formulas, formulas[::-1]):
-        fits = select(order).fits
-        found = [fits[formula].trace - fits[formula].n_params for formula in formulas]
-        least = [min(lost(peer, at) for at in [peer, *peers[3:]]) for peer in peers]
-        # A ranking takes a GLM's scores one Newton step short of the maximum.
-        assert_allclose(found, least, rtol=0.01 if family == "gaussian" else 0.1, atol=1e-6)
+    fits = missic.select_regression(formulas, gappy, family=family, imputations=tables).fits
+    least = [min(lost(peer, peer), lost(peer, peers[3] if may_borrow else peer)) for peer in peers]
+    assert_allclose([fit.pooled.traces.mean() for fit in fits.values()], least, 0.01, 1e-6)
+    # A ranking takes a GLM's scores one Newton step short of the maximum.
+    traces = np.add(least, [fit.n_params for fit in fits.values()])
+    assert_allclose([fit.trace for fit in fits.values()], traces, rtol=0.04)
+
+
+def test_an_identifier_is_refused_as_an_auxiliary(gappy):
+    named = gappy.assign(who=[f"person {k}" for k in range(len(gappy))])
+    with pytest.raises(missic.DataError, match="'who' has too few rows for 300 levels"):
+        missic.fit_regression("gaussian ~ x", named, auxiliary="who")
 
 
 def test_completions_hold_only_possible_values(gappy):

@@ -1,5 +1,7 @@
 """The law that takes the response from the formula, and the choice between it and the mixture."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,10 +85,35 @@ def test_a_response_of_two_incomplete_columns_keeps_its_variance():
     assert fit.params["sigma2"] == pytest.approx(1, abs=0.25)
 
 
-def test_the_lowest_response_does_not_trap_its_covariate():
-    """In this sample the mixture gives that row a class of its own, far from the curve."""
-    fit = tight_curve(np.random.default_rng([11, 2]), 1000).fit()
-    assert fit.params["sigma2"] == pytest.approx(0.01, rel=0.25)
+def test_one_hidden_extreme_does_not_speak_against_the_formula():
+    case = tight_curve(np.random.default_rng(7), 1000)
+    case.table["x"][0], case.table["y"][0] = np.nan, 4.5 + 4.5**2
+    # The mixture alone gives twenty times the truth, or more.
+    assert case.fit().params["sigma2"] < 0.05
+
+
+def test_an_echo_of_the_response_does_not_flatten_a_product():
+    def product(rng):
+        a, b, e, u = rng.normal(size=(4, 1000))
+        y = a + b + a * b + e
+        table = {name: missic.drop_share(x, 0.3, seed=rng) for name, x in {"a": a, "b": b}.items()}
+        table |= {"w": y + 0.3 * u, "y": hide(y, y + 0.3 * u, rng)}
+        return missic.fit_regression("y ~ a * b", table, auxiliary="w").params["a:b"]
+
+    found = missic.replicate(product, 8, seed=1, n_jobs=1, progress=False)
+    assert np.mean(found) == pytest.approx(1, abs=0.06)
+
+
+def test_a_rare_level_of_an_auxiliary_does_not_flatten_a_product():
+    def ratio(rng):
+        a, b = rng.normal(size=(2, 400))
+        table = {name: missic.drop_share(x, 0.3, seed=rng) for name, x in {"a": a, "b": b}.items()}
+        table["y"], kinds = rng.logistic(size=400) < a + b + a * b, rng.choice(["p", "q"], 400)
+        fit = partial(missic.fit_regression, "y ~ a * b", auxiliary="kind")
+        rare, plain = (fit(table | {"kind": [first, *kinds[1:]]}) for first in "rp")
+        return rare.params["a:b"] / plain.params["a:b"]
+
+    assert np.mean(missic.replicate(ratio, 6, seed=2, n_jobs=1, progress=False)) > 0.88
 
 
 def test_one_far_row_with_a_gap_does_not_set_the_curve():

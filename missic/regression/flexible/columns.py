@@ -49,6 +49,9 @@ class CodedColumns:
                 raise DataError(f"{name!r} is observed in {count} rows, too few. Leave it out.")
             if name in auxiliary:
                 check_variation(values, f"Column {name!r}")
+                size = len(self.levels[name]) if self.columns[name].dtype == "category" else 0
+                if size > max(10, count / FEWEST_VALUES):
+                    raise DataError(f"{name!r} has too few rows for {size} levels. Leave it out.")
 
     def encode(self, columns: Columns) -> Array:
         """Lay columns out for the law. One that is not there is all gaps."""

@@ -47,6 +47,7 @@ class Completions(CodedColumns):
     ) -> None:
         super().__init__(design, table, auxiliary)
         self.seed, self.has_help = seed, bool(auxiliary)
+        self.has_curves = any(is_curved(p) for p in design.parts if {*p} & {*design.incomplete})
         self.count, self.independent = default_draws(int(self.is_used.sum())), CHAINS
 
     @cached_property

@@ -40,7 +40,6 @@ class Flexible:
             drawn = source.matrices(source.rows, source.values, source.cells, is_drawn)
             varying = map(self._checked, drawn) if source.are_given else drawn
         self.likelihood = on_tables(self.family, self._shared, varying, design.target)
-        self.inflation = (self.likelihood.count + 1) / max(self.likelihood.count - 1, 1)
         # Its rows turn the tables' values of any statistic into terms of the mean's variance.
         groups = source.independent if self.draws_gaps else 1
         means = np.arange(self.likelihood.count) % groups == np.arange(groups)[:, None]
@@ -51,9 +50,10 @@ class Flexible:
         self._climb_on = partial(climb_on, self.family, design.target)
         has_link = self.draws_gaps and self.family != "gaussian"
         self._may_separate = has_link and not self._climb_on(self._shared, every).has_settled[0]
-        # Each table's scores at the outermost candidates' fits, in units of their residuals.
-        self._scores: Array = np.empty(0)
-        self.widest = self._fit_batch(outermost, is_first=True)[0]
+        self._reference: Pooled | None = None
+        self.widest = self._fit_batch(outermost[:1])[0]
+        if source.has_curves and len(outermost) == 1 and self.widest.converged:
+            self._reference = self.widest.pooled
 
     def _checked(self, matrix: Array) -> Array:
         """Refuse an imputed response that the family cannot give."""
@@ -67,7 +67,7 @@ class Flexible:
         batches = [formulas[first : first + step] for first in range(0, len(formulas), step)]
         return [fit for fits in in_threads(self._fit_batch, batches, "Fitting") for fit in fits]
 
-    def _fit_batch(self, formulas: list[Formula], is_first: bool = False) -> list[PooledFit]:
+    def _fit_batch(self, formulas: list[Formula]) -> list[PooledFit]:
         masks = np.zeros((len(formulas), len(self.design.names)), dtype=bool)
         for mask, formula in zip(masks, formulas, strict=True):
             mask[self.design.columns(formula)] = True
@@ -76,12 +76,7 @@ class Flexible:
         if self._may_separate:
             for k in np.flatnonzero(is_sound & ~self._climb_on(self._shared, masks).has_settled):
                 is_sound[k] = not self._is_separated(masks[k])
-        lost = found.traces.mean(axis=1)
-        if is_first:
-            self._scores = found.scores[is_sound]
-            # A lone fit's trace counts the variance, which is common to a search's candidates.
-            lost += (self.family == "gaussian") * 2 * found.logliks.var(axis=1) / self.n
-        scores = np.c_[found.logliks.mean(axis=1), lost * self.inflation].tolist()
+        scores = np.c_[found.logliks.mean(axis=1), found.traces.mean(axis=1)].tolist()
         each = zip(formulas, masks, found.maximum.beta, scores, is_sound, strict=True)
         return [PooledFit(self, *fit) for fit in each]
 
@@ -106,14 +101,20 @@ class Flexible:
             log_unit = np.log(self.design.unit[self.design.target])
             logliks = logliks / variance - self.n * (np.log(2 * np.pi * variance) / 2 + log_unit)
             scores = scores / np.sqrt(variance)[..., None]
-        traces = _lengths(scores, found.covariance)
-        # A candidate's own scores also vary with the terms that it omits, and a wider one's with
-        # any that it fits needlessly. Both inflate the trace, so the least is the fairest.
-        if len(self._scores):
-            sums = np.tensordot(found.covariance, self._scores.mT @ self._scores, ([1, 2], [1, 2]))
-            wider = _lengths(self._scores[sums.argmin(axis=1)], found.covariance)
-            traces = np.where((sums.min(axis=1) < traces.sum(axis=1))[:, None], wider, traces)
+        traces = self._charges(scores, logliks, found.covariance)
+        # A candidate's own scores also vary with any curve that it omits, which would let a false
+        # one win. The widest fit's vary with needless terms instead, so the lesser charge counts.
+        if widest := self._reference:
+            wider = self._charges(widest.scores, widest.logliks, found.covariance)
+            traces = np.where((wider.sum(axis=1) < traces.sum(axis=1))[:, None], wider, traces)
         return Pooled(found, logliks, traces, scores)
+
+    def _charges(self, scores: Array, logliks: Array, covariance: Array) -> Array:
+        """Give each candidate and table its part of T - d: s'Us, and the like for the variance."""
+        charges, count = (scores @ covariance * scores).sum(axis=2), self.likelihood.count
+        if self.family == "gaussian":
+            charges += 2 * (logliks - logliks.mean(axis=1, keepdims=True)) ** 2 / self.n
+        return np.asarray(charges * (count + 1) / max(count - 1, 1))
 
     def read(self, new: Any) -> DrawnRows:
         """Lay out rows to predict."""
@@ -167,8 +168,3 @@ class Flexible:
             "Completions": f"{self.likelihood.count}, {origin}" * self.draws_gaps,
             "Auxiliary": ", ".join(source.auxiliary),
         }
-
-
-def _lengths(scores: Array, covariance: Array) -> Array:
-    """Give s'Us for each candidate and table."""
-    return np.asarray(np.einsum("ckp,ckp->ck", scores @ covariance, scores))

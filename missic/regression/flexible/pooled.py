@@ -23,7 +23,7 @@ SEPARATED = (
 
 
 class Pooled(NamedTuple):
-    """For each candidate and table: l, the s'Us that T averages, and its own score s."""
+    """For each candidate and table: l, its part of T - d, and its score."""
 
     maximum: Maximum
     logliks: Array

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from ...arrays import Array, Mask
 from ..dependence import dependences, independent
 from .columns import Cells
-from .completions import Completions, SortedRows, interleaved, is_curved
+from .completions import Completions, SortedRows, interleaved
 from .families import climb_on, log_density
 from .law import CHAINS, last_of
 from .threads import in_threads
@@ -35,9 +35,8 @@ class Resampled(Completions):
 
     def complete(self, count: int) -> Cells:
         design, each = self.design, math.ceil(count / CHAINS)
-        parts = [part for part in design.parts if {*part} & {*design.incomplete}]
         # The mixture already holds straight lines in its own columns.
-        if not any(is_curved(part) or design.family == "poisson" for part in parts):
+        if not (self.has_curves or (design.family == "poisson" and design.incomplete)):
             return super().complete(count)
         table = SortedRows(self.join(self.values, design.values), self.places)
         # The first chain goes alone, and decides. With only one target the two forms are the same.
@@ -53,7 +52,7 @@ class Resampled(Completions):
         return interleaved(found, count)
 
     def _run(self, table: SortedRows, chains: list[_Chain]) -> list[_Chain]:
-        while np.mean([chain.turns_wanted() for chain in chains]) > TURNS * chains[0].rounds:
+        while np.mean([chain.turns_wanted() for chain in chains]) > len(chains[0].leads):
             tables = in_threads(_Chain.propose, chains, "Proposing")
             cells, every = table.cells(np.vstack(tables)), np.ones(len(table.rows), bool)
             matrices = np.array([*self.matrices(self.rows, self.values, cells, every)])
@@ -85,10 +84,10 @@ class _Chain:
         self, source: Completions, table: SortedRows, number: int, count: int, is_wide: bool
     ) -> None:
         self.design, self.law = design, law = source.design, source.law
-        self.member, self.rng, self.rounds = law.chains[number][0], law.stream(number, 2), 0
+        self.member, self.rng = law.chains[number][0], law.stream(number, 2)
         # Empty rows sort last, and only the first n take part.
         self.table, self.rows, self.n = table, table.rows, np.count_nonzero(source.is_used)
-        self.is_gappy: Mask = np.isnan(self.rows).sum(axis=1) > 0
+        self.is_gappy: Mask = np.isnan(self.rows[: self.n]).sum(axis=1) > 0
         read = {n for term in design.terms for f in term for n in design.variables[f].sources}
         own = [n for n in design.variables[design.response].sources if n not in read][:1]
         helpers = [j for name, j in source.places.items() if name not in {*read, *own}]
@@ -105,7 +104,7 @@ class _Chain:
 
     def lead(self) -> float:
         """Average the last few leads."""
-        return float(np.mean(self.leads[-4:]))
+        return float(np.mean(self.leads[-6:]))
 
     def cells(self) -> Cells:
         """Return the kept completions."""
@@ -119,12 +118,8 @@ class _Chain:
 
     def propose(self) -> Array:
         """Return the last completed table, then fresh ones: more where they are cheap."""
-        count, shown = int(np.clip(10_000 // self.n, 3, 25)), self.shown.copy()
-        # The mixture can give an odd response a class of its own, which only repeats the row's
-        # last completion. So every other round proposes without looking at the targets.
-        self.is_blind: Mask = ~np.isnan(shown[:, self.targets].sum(axis=1)) & (self.rounds % 2 == 1)
-        shown[np.argwhere(self.is_blind & self.is_gappy), self.targets] = np.nan
-        fresh = self.law.draw(shown, [self.member], count, self.rng)
+        count = int(np.clip(10_000 // self.n, 3, 25))
+        fresh = self.law.draw(self.shown, [self.member], count, self.rng)
         return np.where(np.isnan(self.rows), [self.kept[-1], *fresh], self.rows)
 
     def choose(self, tables: Array, matrices: Array) -> None:
@@ -135,25 +130,24 @@ class _Chain:
         centre, unit = design.centre[design.target], design.unit[design.target]
         if design.response.is_code:
             tables[:, :n, -1] = centre + unit * matrices[:, design.target]
-        # A blind proposal needs no correction, and a complete row is the same in every table.
-        shown, mixture = tables + self.veil, np.zeros((len(tables), n))
-        for is_own, some in [(self.is_gappy, shown), (~self.is_gappy, shown[:1])]:
-            rows = np.flatnonzero(is_own[:n] & ~self.is_blind[:n])
-            mixture[:, rows] = law.density(some[:, rows], self.targets, self.member, self.rng)
+        # A complete row is the same in every table.
+        shown, gappy = (tables + self.veil)[:, :n], self.is_gappy
+        mixture = law.density(shown[:1], self.targets, self.member, self.rng).repeat(len(shown), 0)
+        mixture[1:, gappy] = law.density(shown[1:, gappy], self.targets, self.member, self.rng)
         mixture += np.log(unit) * (design.family == "gaussian")
         picks = np.zeros(len(self.rows), np.int64)
         for turn in range(TURNS):
-            ratios = self._regress(matrices[picks[:n], :, np.arange(n)].T, matrices) - mixture
+            densities, is_heard = self._regress(matrices[picks[:n], :, np.arange(n)].T, matrices)
+            ratios = densities - mixture
             picks[:n] = (ratios + self.rng.gumbel(size=ratios.shape)).argmax(axis=0)
             picks[n:] = 1 + turn
             self.kept = [*self.kept, tables[picks, np.arange(len(picks))]][-self.count :]
-            if not self.is_blind.any():
-                self.leads.append(ratios[picks[:n], np.arange(n)][self.is_seen[:n]].sum())
+            self.leads.append(ratios[picks[:n], np.arange(n)][self.is_seen[:n] & is_heard].sum())
         table = (self.kept[-1] + np.nan_to_num(self.veil))[:n]
-        self.member, self.rounds = law.step(table, self.member, self.rng), self.rounds + 1
+        self.member = law.step(table, self.member, self.rng)
 
-    def _regress(self, table: Array, matrices: Array) -> Array:
-        """Draw the regressions from their posterior on one table, and sum their log densities."""
+    def _regress(self, table: Array, matrices: Array) -> tuple[Array, Mask | bool]:
+        """Draw the regressions on one table. Give their summed log densities, and the rows used."""
         design, places, total = self.design, np.arange(len(table)), np.zeros(matrices[:, 0].shape)
         # Each target is regressed on the independent columns before it in this order.
         order = np.delete(places, [design.target, *design.aliases]).tolist()
@@ -162,12 +156,13 @@ class _Chain:
         free = independent(table[order])
         others = [order[k] for k in free if k < order.index(design.target)]
         if 2 * len(others) + 2 >= design.n_obs:
-            return total - np.inf
+            return total - np.inf, True
         # A row of great leverage would hold the curve to its last completion, and be held by it.
         # A yes or no holds little, and leaving rows out could separate the rest.
         leverages = (np.linalg.qr(table[others].T)[0] ** 2).sum(axis=1)
-        rest = table[:, ~self.is_gappy[: self.n] | (leverages < 0.1 + 2 * leverages.mean())]
-        table = table if design.family == "binomial" or dependences(rest[others]) else rest
+        is_heard = ~self.is_gappy | (leverages < 0.1 + 2 * leverages.mean())
+        is_heard |= design.family == "binomial" or bool(dependences(table[others][:, is_heard]))
+        table = table[:, is_heard]
         for target in [design.target, *later[1:]]:
             is_helper, mask = target != design.target, np.zeros(len(places), bool)
             mask[[order[k] for k in free if k < order.index(target)]] = True
@@ -178,10 +173,10 @@ class _Chain:
                 squares = is_helper - 2 * found.logliks[0, 0]
                 variance = squares / self.rng.chisquare(table.shape[1] - mask.sum())
             if not (found.has_settled[0] and variance > 0):
-                return total - np.inf
+                return total - np.inf, True
             # The symmetric root does not depend on the signs that LAPACK gives the axes.
             sizes, axes = np.linalg.eigh(variance * found.covariance[0])
             noise = (axes * np.sqrt(np.abs(sizes))) @ axes.T @ self.rng.standard_normal(len(mask))
             eta = (found.beta[0] + noise * mask) @ matrices
             total += log_density(family, matrices[:, target], eta, variance)
-        return total
+        return total, is_heard

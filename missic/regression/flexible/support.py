@@ -58,9 +58,13 @@ class Support:
         return np.where(self.is_atom[nearest], self.values[nearest], values)
 
     def regressors(self, tables: Array) -> Array:
-        """Give each table's scores, or the indicators of its levels, as rows of a design."""
+        """Give each table's scores, or the indicators of its common levels, as rows of a design."""
         encoded = self.encode(tables)[:, None]
-        return 1.0 * (encoded == np.arange(1, self.levels)[:, None]) if self.levels else encoded
+        if not self.levels:
+            return encoded
+        # A rare level could separate the response.
+        common = np.flatnonzero(np.bincount(self.encoded.astype(int)) >= 20)
+        return 1.0 * (encoded == common[1:, None])
 
     def log_stretch(self, column: Array) -> Array | float:
         """Give what turns the kernels' log density of a score into that of the value."""
