@@ -85,6 +85,15 @@ def test_a_response_of_two_incomplete_columns_keeps_its_variance():
     assert fit.params["sigma2"] == pytest.approx(1, abs=0.25)
 
 
+def test_the_lowest_response_does_not_trap_its_covariate():
+    def variance(rng):
+        case = tight_curve(rng, 1000)
+        case.table["x"][0], case.table["y"][0] = np.nan, -0.65
+        return case.fit().params["sigma2"]
+
+    assert max(missic.replicate(variance, 6, seed=1, n_jobs=1, progress=False)) < 0.016
+
+
 def test_one_hidden_extreme_does_not_speak_against_the_formula():
     case = tight_curve(np.random.default_rng(7), 1000)
     case.table["x"][0], case.table["y"][0] = np.nan, 4.5 + 4.5**2

@@ -118,8 +118,12 @@ class _Chain:
 
     def propose(self) -> Array:
         """Return the last completed table, then fresh ones: more where they are cheap."""
-        count = int(np.clip(10_000 // self.n, 3, 25))
-        fresh = self.law.draw(self.shown, [self.member], count, self.rng)
+        count, shown = int(np.clip(10_000 // self.n, 3, 25)), self.shown.copy()
+        # The first row has the lowest response, which the mixture's scale can set so far apart that
+        # its class only repeats its last completion. So every other round proposes blind to it.
+        self.is_blind = len(self.leads) // TURNS % 2 and np.isfinite(shown[0, self.targets]).all()
+        shown[0, self.targets if self.is_blind else []] = np.nan
+        fresh = self.law.draw(shown, [self.member], count, self.rng)
         return np.where(np.isnan(self.rows), [self.kept[-1], *fresh], self.rows)
 
     def choose(self, tables: Array, matrices: Array) -> None:
@@ -135,6 +139,7 @@ class _Chain:
         mixture = law.density(shown[:1], self.targets, self.member, self.rng).repeat(len(shown), 0)
         mixture[1:, gappy] = law.density(shown[1:, gappy], self.targets, self.member, self.rng)
         mixture += np.log(unit) * (design.family == "gaussian")
+        mixture[:, 0] *= not self.is_blind
         picks = np.zeros(len(self.rows), np.int64)
         for turn in range(TURNS):
             densities, is_heard = self._regress(matrices[picks[:n], :, np.arange(n)].T, matrices)
@@ -142,7 +147,8 @@ class _Chain:
             picks[:n] = (ratios + self.rng.gumbel(size=ratios.shape)).argmax(axis=0)
             picks[n:] = 1 + turn
             self.kept = [*self.kept, tables[picks, np.arange(len(picks))]][-self.count :]
-            self.leads.append(ratios[picks[:n], np.arange(n)][self.is_seen[:n] & is_heard].sum())
+            voters = 1 + np.flatnonzero((self.is_seen[:n] & is_heard)[1:])
+            self.leads.append(ratios[picks[voters], voters].sum())
         table = (self.kept[-1] + np.nan_to_num(self.veil))[:n]
         self.member = law.step(table, self.member, self.rng)
 
