@@ -283,7 +283,7 @@ class ARSelection(Selection[ARFit]):
 
     @property
     def structural_weight(self) -> float:
-        """The structural rival's weight: the logistic function of its lead in BIC over 2√n_obs."""
+        """The rival's weight, whose log-odds are its lead in BIC divided by 2√n_obs."""
         weight = self._rival.weight(self.best) if self.may_drift else 0.0
         return weight if weight > self._negligible_weight else 0.0
 
